@@ -123,12 +123,9 @@ impl Cluster {
         self.replies += 1;
         fs::create_dir_all(self.last_reply()).unwrap();
         let status = status.to_string();
-        for (file, content) in [
-            ("pattern", pattern),
-            ("status", &status),
-            ("stdout", stdout),
-            ("stderr", stderr),
-        ] {
+        for (file, content) in
+            [("pattern", pattern), ("status", &status), ("stdout", stdout), ("stderr", stderr)]
+        {
             fs::write(self.last_reply().join(file), content).unwrap();
         }
         self
@@ -305,12 +302,8 @@ mod every_kubernetes_hook {
     fn says_when_it_is_listed_in_the_wrong_phase() {
         let cluster = losing_a_node_and_a_cluster();
         cluster.after("drain-nodes").fails_saying("to pre_apply");
-        cluster
-            .after("cloud-leftovers")
-            .fails_saying("to pre_apply");
-        cluster
-            .before("uncordon-nodes")
-            .fails_saying("to post_apply");
+        cluster.after("cloud-leftovers").fails_saying("to pre_apply");
+        cluster.before("uncordon-nodes").fails_saying("to post_apply");
     }
 }
 
@@ -321,9 +314,7 @@ mod kube_api_health {
 
     fn with_cp_2_down(changes: &[Value]) -> Cluster {
         let nodes = [node("cp-1"), node_with_readiness("cp-2", "Unknown")];
-        Cluster::facing(changes)
-            .answers("/readyz", "ok")
-            .lists("nodes", &nodes)
+        Cluster::facing(changes).answers("/readyz", "ok").lists("nodes", &nodes)
     }
 
     #[test]
@@ -619,10 +610,7 @@ mod uncordon_nodes {
             .lists("nodes", &nodes)
             .accepts_the_rest();
         cluster.after(HOOK).passes_quietly();
-        let expected = [
-            "uncordon -- rebooted",
-            "annotate -- node/rebooted tf-guard/cordoned-",
-        ];
+        let expected = ["uncordon -- rebooted", "annotate -- node/rebooted tf-guard/cordoned-"];
         assert_eq!(cluster.calls_other_than_get(), expected);
     }
 
@@ -770,11 +758,7 @@ mod pre_commit {
         fn applied(engine: &'static str, encryption: &'static str) -> Self {
             let sandbox = Sandbox::new();
             fs::write(sandbox.path("main.tf"), CONFIGURATION).unwrap();
-            let stack = Self {
-                sandbox,
-                engine,
-                encryption,
-            };
+            let stack = Self { sandbox, engine, encryption };
             stack.run(&["plan", "-out=plan"]);
             stack.run(&["apply", "plan"]);
             stack
@@ -782,9 +766,7 @@ mod pre_commit {
 
         fn run(&self, arguments: &[&str]) -> Vec<u8> {
             let mut engine = self.sandbox.command(tool(self.engine));
-            engine
-                .env("CHECKPOINT_DISABLE", "1")
-                .env("TF_ENCRYPTION", self.encryption);
+            engine.env("CHECKPOINT_DISABLE", "1").env("TF_ENCRYPTION", self.encryption);
             let run = Run(engine.args(arguments).output().unwrap());
             assert!(run.0.status.success(), "{}", run.said());
             run.0.stdout

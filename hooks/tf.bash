@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# Makes `terraform` mean tf. Load it with: eval "$(tf shell-init bash)"
+
+alias terraform=tf
+complete -F _tf terraform
+# Lets `tf doctor` see the alias.
+export TF_GUARD_ALIAS=bash

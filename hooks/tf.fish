@@ -1,0 +1,7 @@
+# Makes `terraform` mean tf. Load it with: tf shell-init fish | source
+
+function terraform --wraps tf --description 'alias terraform=tf'
+    command tf $argv
+end
+# Lets `tf doctor` see the alias.
+set --global --export TF_GUARD_ALIAS fish

@@ -1,0 +1,117 @@
+//! The commands that rewrite state without a plan.
+
+use super::args::{Args, Given, usage_error};
+use super::flags::Role;
+use super::invocation::Invocation;
+use crate::failure::Result;
+use crate::plan::address::Address;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StateVerb {
+    Remove,
+    Move,
+    Push,
+    ReplaceProvider,
+    Taint,
+    Untaint,
+    Import,
+    DeleteWorkspace,
+}
+
+impl StateVerb {
+    pub fn named(command: &str) -> Option<Self> {
+        Some(match command {
+            "state rm" | "state remove" => Self::Remove,
+            "state mv" | "state move" => Self::Move,
+            "state push" => Self::Push,
+            "state replace-provider" => Self::ReplaceProvider,
+            "taint" => Self::Taint,
+            "untaint" => Self::Untaint,
+            "import" => Self::Import,
+            "workspace delete" | "env delete" => Self::DeleteWorkspace,
+            _ => return None,
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Remove => "state rm",
+            Self::Move => "state mv",
+            Self::Push => "state push",
+            Self::ReplaceProvider => "state replace-provider",
+            Self::Taint => "taint",
+            Self::Untaint => "untaint",
+            Self::Import => "import",
+            Self::DeleteWorkspace => "workspace delete",
+        }
+    }
+}
+
+/// What a state command acts on.
+#[derive(Debug, Clone)]
+pub enum Subject {
+    Remove(Vec<Address>),
+    Move {
+        from: Address,
+        to: Address,
+    },
+    Taint(Address),
+    Push {
+        file: String,
+    },
+    Workspace {
+        name: String,
+    },
+    /// Rewrites state but loses nothing: `import`, `untaint`, `state replace-provider`.
+    Harmless(Option<Address>),
+}
+
+#[derive(Debug, Clone)]
+pub struct StateCommand {
+    pub verb: StateVerb,
+    /// The command as it was spelled, since only OpenTofu knows some aliases.
+    pub spelling: String,
+    pub subject: Subject,
+    pub args: Args,
+}
+
+impl StateCommand {
+    pub fn parse(verb: StateVerb, invocation: &Invocation) -> Result<Self> {
+        let args = Args::parse(verb.name(), invocation)?;
+        let address = |text: &String| {
+            Address::parse(text)
+                .map_err(|problem| usage_error(verb.name(), format!("{text} is not an address: {problem}")))
+        };
+        let subject = match (verb, args.positionals.as_slice()) {
+            (StateVerb::Remove, all @ [_, ..]) => {
+                Subject::Remove(all.iter().map(address).collect::<Result<_>>()?)
+            }
+            (StateVerb::Move, [from, to]) => Subject::Move { from: address(from)?, to: address(to)? },
+            (StateVerb::Taint, [one]) => Subject::Taint(address(one)?),
+            (StateVerb::Push, [file]) => Subject::Push { file: file.clone() },
+            (StateVerb::DeleteWorkspace, [name]) => Subject::Workspace { name: name.clone() },
+            (StateVerb::Untaint, [one]) | (StateVerb::Import, [one, _]) => {
+                Subject::Harmless(Address::parse(one).ok())
+            }
+            (StateVerb::ReplaceProvider, [_, _]) => Subject::Harmless(None),
+            _ => {
+                let problem = format!("{} has the wrong number of arguments; flags go first", verb.name());
+                return Err(usage_error(verb.name(), problem));
+            }
+        };
+        Ok(Self { verb, spelling: invocation.command.clone(), subject, args })
+    }
+
+    /// Without `-force` the engine itself refuses to delete a workspace that holds anything.
+    pub fn needs_no_guard(&self) -> bool {
+        self.args.is_on("dry-run") || (self.verb == StateVerb::DeleteWorkspace && !self.args.is_on("force"))
+    }
+
+    /// The flags and positional words for the engine.
+    pub fn engine_words(&self) -> Vec<String> {
+        let flags = self.args.flags.iter().filter(|given| given.flag.role != Role::Guard).map(Given::word);
+        let looks_like_flag = |word: &&String| word.len() > 1 && word.starts_with('-');
+        let end_of_flags = self.args.positionals.first().filter(looks_like_flag).map(|_| "--".to_owned());
+        flags.chain(end_of_flags).chain(self.args.positionals.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,125 @@
+//! `tf audit`: the full review of a plan, in the form asked for.
+
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use super::Launch;
+use crate::cmdline::operation::Operation;
+use crate::cmdline::own::{Audit, AuditFormat};
+use crate::digest::Digest;
+use crate::failure::{EXIT_ATTENTION, EXIT_REFUSED, Failure, OrFail, Result};
+use crate::plan::archive::{self, Packing, PlanFile};
+use crate::plan::{self, Plan};
+use crate::review::memory::Memory;
+use crate::review::notes::Note;
+use crate::review::{Verdict, expect, review};
+use crate::stack::configuration::Depth;
+use crate::store::Store;
+use crate::view::progress::Spinner;
+use crate::view::{self, page::Page};
+use crate::workflow::planning::Order;
+use crate::workflow::request::Request;
+use crate::workflow::saved;
+use crate::workflow::site::Site;
+
+/// Enough of a file to tell a saved plan from JSON.
+const HEAD: u64 = 4096;
+
+pub fn run(launch: &Launch, arguments: &Audit, planning: &Operation) -> Result<u8> {
+    let site = Site::at(launch.directory(), Depth::Protections)?;
+    let plan = match arguments.plan.as_deref() {
+        None => waiting_or_fresh(launch, planning)?,
+        Some("-") => read(launch, planning, "standard input", std::io::stdin().lock())?,
+        Some(name) if Digest::is_id(name) && !site.stack.directory.join(name).exists() => {
+            stored(launch, planning, name)?
+        }
+        Some(name) => {
+            let file = File::open(site.stack.directory.join(name)).or_cannot("read", Path::new(name))?;
+            if file.metadata().is_ok_and(|metadata| metadata.len() > plan::read::LARGEST) {
+                return Err(unreadable(name, &plan::read::Unreadable::TooLarge));
+            }
+            read(launch, planning, name, file)?
+        }
+    };
+    let state = site.stack.other_state(planning.args.value("state"));
+    // Reviewing JSON needs no store, so it works where there is no home folder.
+    let memory = Store::locate()
+        .map_or_else(|_| Ok(Memory::default()), |store| store.memory(&site.stack, state.as_deref()).read())?;
+    let mut review = review(&plan, &site.context(&memory));
+
+    let surprises = if arguments.expect.is_empty() {
+        Vec::new()
+    } else {
+        expect::surprises(&plan, &site.policy, &arguments.expect)
+    };
+    let message = format!("The plan changes more than was expected ({}):", arguments.expect.join(", "));
+    review.notes.splice(0..0, Note::listing("unexpected", &message, &surprises));
+    match arguments.format {
+        AuditFormat::Text => view::print_text(view::review::full(&review).text()),
+        AuditFormat::Markdown => view::print_text(&view::markdown::render(&review)),
+        AuditFormat::Json => view::print(|out| view::json::write(out, &review)),
+        AuditFormat::Tsv => view::print(|out| view::tsv::write(out, &plan)),
+    }?;
+    if !surprises.is_empty() && matches!(arguments.format, AuditFormat::Tsv) {
+        view::say(Page::for_messages().prose("tf: ", &message).bullets(&surprises, 20));
+    }
+    let code = match review.verdict {
+        _ if !surprises.is_empty() => EXIT_REFUSED,
+        Verdict::Clean | Verdict::Safe => 0,
+        Verdict::Review => EXIT_ATTENTION,
+        Verdict::Stop => EXIT_REFUSED,
+    };
+    // The process is about to end, and freeing a large plan piece by piece takes time.
+    std::mem::forget(review);
+    std::mem::forget(plan);
+    Ok(code)
+}
+
+fn unreadable(name: &str, problem: &plan::read::Unreadable) -> Failure {
+    Failure::error(format!("cannot review {name}: {problem}")).next("tf show -json PLAN_FILE | tf audit -")
+}
+
+/// JSON is streamed with no engine. A saved plan needs the engine, unless the store has its JSON.
+fn read(launch: &Launch, planning: &Operation, name: &str, mut input: impl Read) -> Result<Plan> {
+    let mut head = Vec::new();
+    input.by_ref().take(HEAD).read_to_end(&mut head).or_cannot("read", Path::new(name))?;
+    if Packing::is_suggested_by(&head) {
+        input.by_ref().take(archive::LARGEST).read_to_end(&mut head).or_cannot("read", Path::new(name))?;
+        if Packing::of(&head).is_some() {
+            let (session, file) = (launch.session("audit")?, PlanFile::new(head));
+            let entry =
+                session.store.plans_named(file.digest().as_str(), &session.site.stack).into_iter().next();
+            return saved::contents(&session, &Request::read(&session, planning)?, &file, entry.as_ref());
+        }
+    }
+    let _spinner = Spinner::start("Reading the plan");
+    plan::read::read(Cursor::new(head).chain(input)).map_err(|problem| unreadable(name, &problem))
+}
+
+fn stored(launch: &Launch, planning: &Operation, id: &str) -> Result<Plan> {
+    let session = launch.session("audit")?;
+    let missing = |why: &str| {
+        Failure::error(format!("cannot review plan {id}: {why}")).next(session.command("plans", [""; 0]))
+    };
+    let entry = saved::entry_with_id(&session, id).ok_or_else(|| missing("no file or plan has that name"))?;
+    let file = saved::stored_copy(&entry).map_err(|why| missing(&why))?;
+    saved::contents(&session, &Request::read(&session, planning)?, &file, Some(&entry))
+}
+
+fn waiting_or_fresh(launch: &Launch, planning: &Operation) -> Result<Plan> {
+    let session = launch.session("audit")?;
+    let request = Request::read(&session, planning)?;
+    let has_options = request.options != Default::default();
+    if let Ok(candidate) = saved::waiting(&session, &request, has_options)? {
+        view::say_line(&format!("reviewing the waiting plan {}", candidate.file.id()));
+        return Ok(candidate.plan);
+    }
+    session.supersede(&request.options)?;
+    let fresh = Order::quiet(&request, request.options.clone(), request.variables())
+        .plan_quietly(&session, "Planning")?;
+    let memory = fresh.learn(&session)?;
+    fresh.keep(&session, &review(&fresh.plan, &session.site.context(&memory)), None)?;
+    view::say_line(&format!("reviewing a new plan, now waiting as {}", fresh.file.id()));
+    Ok(fresh.plan)
+}

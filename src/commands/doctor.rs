@@ -1,0 +1,205 @@
+//! `tf doctor`: is the guard in place here, and what does it protect?
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+
+use super::Launch;
+use crate::engine::locate::is_this_program;
+use crate::engine::{Engine, signals};
+use crate::failure::{EXIT_ERROR, Failure, OrFail, Result};
+use crate::plan::address::Address;
+use crate::plan::state::State;
+use crate::review::knowledge::TYPES;
+use crate::stack::configuration::{Depth, has_configuration};
+use crate::stack::environment_variable;
+use crate::store::Store;
+use crate::view::page::{Page, Tone};
+use crate::view::progress::Spinner;
+use crate::view::{self, count};
+use crate::workflow::site::Site;
+
+const MOST_ITEMS: usize = 15;
+
+struct Checkup {
+    page: Page,
+    problems: usize,
+    warnings: usize,
+}
+
+pub fn run(launch: &Launch) -> Result<u8> {
+    let mut checkup = Checkup { page: Page::for_report(), problems: 0, warnings: 0 };
+    let spinner = Spinner::start("Checking");
+    checkup.fine(&format!("tf {}", env!("CARGO_PKG_VERSION")));
+    let engine = checkup.attempt(|checkup| checkup.engine(launch));
+    checkup.alias();
+    let store = checkup.attempt(Checkup::store);
+    if let Some(site) = checkup.attempt(|checkup| checkup.policy(launch)) {
+        checkup.stack(&site);
+        if let (Some(engine), Some(store)) = (engine, store) {
+            checkup.attempt(|checkup| checkup.protections(&site, &engine, &store));
+        }
+    }
+    drop(spinner);
+    signals::check()?;
+
+    let (tone, verdict) = match (checkup.problems, checkup.warnings) {
+        (0, 0) => (Tone::Good, "All is well.".to_owned()),
+        (0, warnings) => (Tone::Caution, format!("tf works here, with {}.", count(warnings, "warning"))),
+        (problems, _) => (Tone::Bad, format!("Found {}.", count(problems, "problem"))),
+    };
+    view::print_text(
+        &[Page::for_report().toned_line(tone, "", verdict).blank().text(), checkup.page.text()].concat(),
+    )?;
+    Ok(if checkup.problems > 0 { EXIT_ERROR } else { 0 })
+}
+
+/// The managed objects in the state of `site`.
+pub fn addresses_in_state(engine: &Engine, site: &Site) -> Result<Vec<Address>> {
+    let state =
+        State::parse(&engine.pull_state(&[])?).or_cannot("read the state of", &site.stack.directory)?;
+    Ok(state.addresses().cloned().collect())
+}
+
+impl Checkup {
+    fn fine(&mut self, text: &str) -> &mut Page {
+        self.page.headline(Tone::Good, "ok:", text)
+    }
+
+    fn warn(&mut self, text: &str) -> &mut Page {
+        self.warnings += 1;
+        self.page.headline(Tone::Caution, "warning:", text)
+    }
+
+    /// One check that fails does not hide the others.
+    fn attempt<T>(&mut self, check: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        let report = |failure: Failure, checkup: &mut Self| {
+            checkup.problems += 1;
+            let next: Vec<String> =
+                failure.next.into_iter().filter(|command| command != "tf doctor").collect();
+            checkup
+                .page
+                .headline(Tone::Bad, "problem:", &failure.summary)
+                .bullets(&failure.details, MOST_ITEMS)
+                .next(&next);
+        };
+        check(self).map_err(|failure| report(failure, self)).ok()
+    }
+
+    fn engine(&mut self, launch: &Launch) -> Result<Engine> {
+        let engine = launch.engine()?;
+        let version = engine.version()?;
+        let version = String::from_utf8_lossy(&version);
+        self.fine(&format!(
+            "the engine is {} at {}",
+            version.lines().next().unwrap_or_default(),
+            engine.path.display()
+        ));
+        Ok(engine)
+    }
+
+    fn alias(&mut self) {
+        let on_path = which::which("terraform").ok().filter(|path| is_this_program(path));
+        match (on_path, environment_variable("TF_GUARD_ALIAS")) {
+            (Some(link), _) => self.fine(&format!("terraform reaches tf through {}, in scripts too", link.display())),
+            (None, Some(shell)) => self.fine(&format!("terraform reaches tf through the {shell} alias; scripts see no alias")),
+            (None, None) => self
+                .warn("terraform does not reach tf in this shell, unless by an alias of your own; add this to the shell's start-up file:")
+                .line("  ", "eval \"$(tf shell-init bash)\"   # or zsh; for fish: tf shell-init fish | source"),
+        };
+    }
+
+    fn store(&mut self) -> Result<Store> {
+        let store = Store::locate()?;
+        let mode = store.root.metadata().map_or(0o700, |metadata| metadata.mode() & 0o777);
+        store.scratch()?.write("probe", b"probe")?;
+        if mode & 0o077 == 0 {
+            self.fine(&format!(
+                "the store {} is private (mode {mode:04o}) and writable",
+                store.root.display()
+            ));
+        } else {
+            self.warn(&format!(
+                "the store {} had permissions {mode:04o}; it is now private",
+                store.root.display()
+            ));
+        }
+        Ok(store)
+    }
+
+    fn policy(&mut self, launch: &Launch) -> Result<Site> {
+        let site = Site::at(launch.directory(), Depth::Protections)?;
+        if site.policy.files.is_empty() {
+            self.fine("no tf.toml applies here, so the defaults do; `tf doctor --init` writes one");
+        }
+        for (path, _) in &site.policy.files {
+            self.fine(&format!("policy {}", path.display()));
+        }
+        for layer in site.policy.layers.iter().filter(|layer| !layer.is_dir()) {
+            self.warn(&format!("the layer {} is not a directory", layer.display()));
+        }
+        Ok(site)
+    }
+
+    fn stack(&mut self, site: &Site) {
+        let backend = site.stack.backend_kind();
+        if site.stack.may_plan_remotely() {
+            self.warn(&format!("the {backend} backend cannot save plans that it runs remotely for some workspaces; tf then refuses to apply"));
+        }
+        for bug in TYPES.provider_bug.iter().filter_map(|bug| bug.found_in(&site.configuration.providers)) {
+            self.warn(&bug);
+        }
+    }
+
+    fn protections(&mut self, site: &Site, engine: &Engine, store: &Store) -> Result<()> {
+        if !has_configuration(&site.stack.directory)? {
+            self.fine("there is no configuration in this directory");
+            return Ok(());
+        }
+        let addresses = addresses_in_state(engine, site).map_err(|failure| failure.next("tf init"))?;
+        let memory = store.memory(&site.stack, None).read()?;
+        let context = site.context(&memory);
+        let mut by_reason: BTreeMap<_, Vec<&Address>> = BTreeMap::new();
+        addresses
+            .iter()
+            .for_each(|address| by_reason.entry(context.protection(address)).or_default().push(address));
+
+        let mut exposed = by_reason.remove(&None).unwrap_or_default();
+        if by_reason.is_empty() {
+            self.fine(&format!(
+                "nothing is protected among {} in workspace {}",
+                count(addresses.len(), "object"),
+                site.stack.workspace
+            ));
+        }
+        for (reason, objects) in
+            by_reason.iter().filter_map(|(reason, objects)| Some((reason.as_ref()?, objects)))
+        {
+            self.fine(&format!("protected by {reason}:")).list("  ", objects, MOST_ITEMS);
+        }
+        exposed.retain(|address| address.managed_type().is_some_and(|kind| TYPES.looks_stateful(kind)));
+        if !exposed.is_empty() {
+            self.warn("these look stateful but are unprotected:").list("  ", &exposed, MOST_ITEMS);
+        }
+        let policy = &site.policy;
+        let patterns = policy.protect.iter().chain(policy.quorums.iter().flat_map(|quorum| &quorum.members));
+        let idle_patterns = patterns
+            .filter(|pattern| !addresses.iter().any(|address| pattern.covers(address)))
+            .map(ToString::to_string);
+        let has_type = |glob: &&crate::glob::Glob| {
+            addresses.iter().filter_map(Address::managed_type).any(|kind| glob.matches(kind))
+        };
+        let idle: Vec<String> = idle_patterns
+            .chain(
+                policy
+                    .protect_types
+                    .iter()
+                    .filter(|glob| !has_type(glob))
+                    .map(|glob| glob.as_str().to_owned()),
+            )
+            .collect();
+        if !idle.is_empty() {
+            self.warn("these patterns match nothing in this stack's state:").list("  ", &idle, MOST_ITEMS);
+        }
+        Ok(())
+    }
+}

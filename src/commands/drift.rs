@@ -1,0 +1,185 @@
+//! `tf drift`: one read-only plan for each layer, several at once.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Launch;
+use crate::cmdline::operation::{Mode, Operation};
+use crate::cmdline::own::{Drift, DriftFormat};
+use crate::engine::{Engine, Streams, signals};
+use crate::failure::{EXIT_ATTENTION, EXIT_ERROR, Failure, Result};
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::policy::Policy;
+use crate::review::change::Change;
+use crate::review::drift::Drifted;
+use crate::review::{Review, review};
+use crate::stack::Stack;
+use crate::stack::configuration::Depth;
+use crate::view;
+use crate::view::drift::{Layer, Muted, Object, Pending, Report, Status, WaysOut};
+use crate::view::progress::Spinner;
+use crate::workflow::planning::Order;
+use crate::workflow::request::Request;
+use crate::workflow::session::Session;
+use crate::workflow::site::Site;
+
+pub fn run(launch: &Launch, arguments: &Drift, planning: &Operation) -> Result<u8> {
+    if planning.mode != Mode::Normal || planning.args.switch("refresh") == Some(false) {
+        return Err(Failure::error(
+            "tf drift makes its own plans: it takes no -destroy, -refresh-only or -refresh=false",
+        ));
+    }
+    let here = Stack::open(launch.directory())?;
+    let mut layers: Vec<PathBuf> =
+        arguments.directories.iter().map(|directory| here.directory.join(directory)).collect();
+    if layers.is_empty() {
+        layers = Policy::load(&here.directory, &here.workspace)?.layers;
+    }
+    if layers.is_empty() {
+        layers.push(here.directory.clone());
+    }
+
+    let report = Report::new(check_all(&launch.engine()?, &layers, planning, arguments.jobs.get()));
+    signals::check()?;
+    match arguments.format {
+        DriftFormat::Text => view::print_text(report.text().text()),
+        DriftFormat::Markdown => view::print_text(&report.markdown()),
+        DriftFormat::Json => view::print(|out| view::json::line(out, &report)),
+    }?;
+    Ok(match report.status {
+        Status::Clean | Status::Pending => 0,
+        Status::Drift => EXIT_ATTENTION,
+        Status::Error => EXIT_ERROR,
+    })
+}
+
+fn check_all(engine: &Engine, layers: &[PathBuf], planning: &Operation, jobs: usize) -> Vec<Layer> {
+    let progress = |done: usize| format!("Checking for drift: {done} of {} layers done", layers.len());
+    let spinner = Spinner::start(progress(0));
+    let (next, finished) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let work = || {
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(folder) = layers.get(index) else { return };
+            let directory = name_from_here(folder);
+            let layer = check(engine, folder, &directory, planning).unwrap_or_else(|failure| {
+                let error =
+                    std::iter::once(failure.summary).chain(failure.details).collect::<Vec<_>>().join("\n");
+                Layer { status: Status::Error, error: Some(error), ..Layer::default() }
+            });
+            let mut finished = finished.lock().expect("no worker panics");
+            finished.push((index, Layer { directory, ..layer }));
+            spinner.update(progress(finished.len()));
+        }
+    };
+    std::thread::scope(|scope| (0..jobs.min(layers.len())).for_each(|_| drop(scope.spawn(work))));
+    let mut finished = finished.into_inner().expect("no worker panics");
+    finished.sort_by_key(|(index, _)| *index);
+    finished.into_iter().map(|(_, layer)| layer).collect()
+}
+
+/// Relative to the shell's directory, so that the suggested commands can be pasted.
+fn name_from_here(folder: &Path) -> String {
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let here = std::env::current_dir().unwrap_or_default();
+    let sibling = || Some(Path::new("..").join(folder.strip_prefix(here.parent()?).ok()?));
+    let relative = folder
+        .strip_prefix(&here)
+        .ok()
+        .map(Path::to_owned)
+        .or_else(sibling)
+        .unwrap_or_else(|| folder.clone());
+    if relative.as_os_str().is_empty() { ".".to_owned() } else { relative.display().to_string() }
+}
+
+/// A normal plan shows both what was changed outside and what the code would change.
+fn check(engine: &Engine, folder: &Path, name: &str, planning: &Operation) -> Result<Layer> {
+    let site = Site::at(folder, Depth::Inputs)?;
+    let session = Session::open(
+        engine.in_directory(&site.stack.directory),
+        site,
+        Some(name).filter(|&name| name != "."),
+        "drift",
+    )?;
+    let request = Request::read(&session, &with_shared_variable_files(planning, folder))?;
+    let mut order = Order::quiet(&request, request.options.clone(), request.variables());
+    order.flags.push("-lock=false".to_owned());
+    let fresh = order.draft(&session, Streams::Captured)?.read(&session, &order)?;
+    let memory = session.memory_file(request.options.state.as_deref()).read()?;
+    let found = review(&fresh.plan, &session.site.context(&memory));
+
+    let command = |mode, address: &Address| {
+        request.command(&session, "apply", &request.options.narrowed(mode, [address]))
+    };
+    let mut drift = drifted_objects(&found);
+    let reverting: HashSet<&Address> = found
+        .changes
+        .iter()
+        .filter(|change| change.reverts_drift)
+        .map(|change| &change.resource.address)
+        .collect();
+    for object in &mut drift {
+        let revert = reverting.contains(&object.address).then(|| command(Mode::Normal, &object.address));
+        object.ways_out = Some(WaysOut { revert, adopt: command(Mode::RefreshOnly, &object.address) });
+    }
+    let muted = found.drift.iter().filter(|drift| !drift.muted.is_empty());
+    let muted = muted
+        .map(|drift| Muted { address: drift.resource.address.clone(), attributes: drift.muted.clone() })
+        .collect();
+    let pending = found.changes.iter().filter(|change| comes_from_code(change));
+    let pending: Vec<Pending> = pending
+        .map(|change| Pending { address: change.resource.address.clone(), action: change.resource.verb() })
+        .collect();
+    let status = match (drift.is_empty(), pending.is_empty()) {
+        (false, _) => Status::Drift,
+        (true, false) => Status::Pending,
+        (true, true) => Status::Clean,
+    };
+    Ok(Layer { status, drift, pending, muted, ..Layer::default() })
+}
+
+/// A relative `-var-file` is each layer's own, or else the one in the shell's directory.
+fn with_shared_variable_files(planning: &Operation, layer: &Path) -> Operation {
+    let mut planning = planning.clone();
+    let files = planning
+        .args
+        .flags
+        .iter_mut()
+        .filter(|given| given.flag.name == "var-file")
+        .filter_map(|given| given.value.as_mut());
+    for file in files.filter(|file| !layer.join(file).exists()) {
+        if let Ok(shared) = Path::new(file).canonicalize() {
+            *file = shared.display().to_string();
+        }
+    }
+    planning
+}
+
+/// What this refresh found, and drift recorded earlier that the code still disagrees with.
+fn drifted_objects(found: &Review<'_>) -> Vec<Object> {
+    let seen: HashSet<&Address> = found.drift.iter().map(|drift| &drift.resource.address).collect();
+    let recorded = found
+        .changes
+        .iter()
+        .filter(|change| change.reverts_drift && !seen.contains(&change.resource.address));
+    let recorded = recorded.map(|change| Object {
+        address: change.resource.address.clone(),
+        action: if change.resource.action == Action::Create { "delete" } else { "update" },
+        attributes: change
+            .undone
+            .iter()
+            .map(|attribute| Drifted { attribute: attribute.clone(), values: None })
+            .collect(),
+        ways_out: None,
+    });
+    found.real_drift().map(Object::from).chain(recorded).collect()
+}
+
+fn comes_from_code(change: &Change<'_>) -> bool {
+    let mut attributes = change.findings.iter().filter_map(|finding| finding.attribute.as_deref());
+    let has_other_edits = attributes.any(|attribute| !change.undone.iter().any(|undone| undone == attribute));
+    change.resource.action != Action::Read && (!change.reverts_drift || has_other_edits)
+}

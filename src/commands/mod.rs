@@ -1,0 +1,129 @@
+//! One short file for each command, and the choice between them.
+
+mod apply;
+mod audit;
+mod complete;
+mod doctor;
+mod drift;
+mod log;
+mod overview;
+mod plan;
+mod plans;
+mod roll;
+mod shell_init;
+mod starter;
+mod state;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::cmdline::invocation::{Invocation, Route, take_chdir};
+use crate::cmdline::operation::{Operation, Verb};
+use crate::cmdline::own::{self, Own};
+use crate::cmdline::state::StateCommand;
+use crate::engine::Engine;
+use crate::engine::locate::Ancestry;
+use crate::failure::{EXIT_ERROR, Failure, Result};
+use crate::stack::configuration::Depth;
+use crate::stack::environment_variable;
+use crate::view;
+use crate::workflow::session::Session;
+use crate::workflow::site::Site;
+
+/// How `tf` was started.
+struct Launch {
+    ancestry: Ancestry,
+    chdir: Option<String>,
+}
+
+impl Launch {
+    fn directory(&self) -> &Path {
+        Path::new(self.chdir.as_deref().unwrap_or("."))
+    }
+
+    fn engine(&self) -> Result<Engine> {
+        Engine::find(&self.ancestry, self.chdir.as_deref())
+    }
+
+    fn session(&self, command: &str) -> Result<Session> {
+        Session::open(
+            self.engine()?,
+            Site::at(self.directory(), Depth::Inputs)?,
+            self.chdir.as_deref(),
+            command,
+        )
+    }
+}
+
+pub fn dispatch(arguments: &[OsString]) -> Result<u8> {
+    let mut words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let launch = Launch { ancestry: Ancestry::of(arguments), chdir: take_chdir(&mut words) };
+    let pass_through = |arguments| Err(launch.engine()?.exec(arguments));
+    if launch.ancestry.stands_in_for_engine() {
+        return pass_through(arguments);
+    }
+    let first = words.first().map_or("", String::as_str);
+    if first == complete::COMMAND {
+        return complete::run(&words[1..]);
+    }
+    if let Some(engine_command) = own::engine_flags_for(first) {
+        return dispatch_own(&launch, &words, engine_command);
+    }
+
+    let invocation = Invocation::resolve(&words, &environment_variable)?;
+    match invocation.route {
+        Route::Engine => pass_through(arguments),
+        // The engine then prints completions and ignores its arguments; given none, it can do nothing else.
+        _ if environment_variable("COMP_LINE").is_some() => pass_through(&[]),
+        Route::Overview => overview::run(&launch),
+        _ if arguments.iter().any(|word| word.to_str().is_none()) => {
+            Err(Failure::error("an argument is not valid UTF-8"))
+        }
+        Route::Operation(Verb::Plan) => plan::run(&launch, &operation(Verb::Plan, &invocation)?),
+        Route::Operation(verb) => apply::run(&launch, verb, &operation(verb, &invocation)?),
+        Route::State(verb) => match StateCommand::parse(verb, &invocation)? {
+            command if command.needs_no_guard() && command.args.value("confirm").is_none() => {
+                pass_through(arguments)
+            }
+            command => state::run(&launch, &command),
+        },
+    }
+}
+
+fn dispatch_own(launch: &Launch, words: &[String], engine_command: &str) -> Result<u8> {
+    let (command, engine_flags) = match Own::parse_line(words, engine_command) {
+        Ok(parsed) => parsed,
+        Err(message) => {
+            let _ = message.print();
+            // clap would exit 2, which here means "changes".
+            return Ok(if message.use_stderr() { EXIT_ERROR } else { 0 });
+        }
+    };
+    if engine_flags.iter().any(|flag| flag == "-no-color") {
+        view::switch_colour_off();
+    }
+    // Through the engine's grammar, so that `TF_CLI_ARGS*` reach these plans as they reach any other.
+    let planning = |verb: Verb| {
+        let line: Vec<String> =
+            std::iter::once(verb.name().to_owned()).chain(engine_flags.iter().cloned()).collect();
+        operation(verb, &Invocation::resolve(&line, &environment_variable)?)
+    };
+    match command {
+        Own::Audit(arguments) => audit::run(launch, &arguments, &planning(Verb::Plan)?),
+        Own::Drift(arguments) => drift::run(launch, &arguments, &planning(Verb::Plan)?),
+        Own::Roll(arguments) => roll::run(launch, &arguments.quorum, &planning(Verb::Apply)?),
+        Own::Plans => plans::run(launch),
+        Own::Log(arguments) => log::run(launch, &arguments),
+        Own::Doctor(arguments) if arguments.init => starter::run(launch),
+        Own::Doctor(_) => doctor::run(launch),
+        Own::ShellInit(arguments) => shell_init::run(arguments.shell),
+    }
+}
+
+fn operation(verb: Verb, invocation: &Invocation) -> Result<Operation> {
+    let operation = Operation::parse(verb, invocation)?;
+    if operation.args.is_on("no-color") {
+        view::switch_colour_off();
+    }
+    Ok(operation)
+}

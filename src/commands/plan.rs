@@ -1,0 +1,55 @@
+//! `tf plan`: plan to a file, hash it, review it, and leave it waiting.
+
+use super::Launch;
+use crate::cmdline::operation::Operation;
+use crate::engine::Streams;
+use crate::failure::Result;
+use crate::review::{Verdict, review};
+use crate::view;
+use crate::workflow::planning::{Order, cannot_save};
+use crate::workflow::request::Request;
+
+pub fn run(launch: &Launch, operation: &Operation) -> Result<u8> {
+    let session = launch.session("plan")?;
+    let request = Request::read(&session, operation)?;
+    let order = Order::as_typed(&request);
+    let typed_out = operation.args.value("out");
+    let out = typed_out.map(|out| session.site.stack.resolve(out));
+
+    let Some(fresh) = order.plan_aloud(&session, out.as_deref())? else {
+        if out.is_some() {
+            return Err(cannot_save(&session));
+        }
+        let ended = session.engine.plan(&order.words(), None, Streams::Shown)?;
+        view::say_line(
+            "note: this backend cannot save plans, so this one is not reviewed and tf will not apply it",
+        );
+        return Ok(ended.code);
+    };
+    let memory = fresh.learn(&session)?;
+    let review = review(&fresh.plan, &session.site.context(&memory));
+    fresh.keep(&session, &review, out.as_deref())?;
+
+    let mut page = view::review::brief(&review, &format!("plan {}", fresh.file.id()), true);
+    if page.text().lines().count() > 3 {
+        page.blank();
+    }
+    if typed_out.is_some() {
+        page.line("sha256: ", fresh.file.digest());
+    }
+    if review.breaches.is_empty()
+        && (review.verdict != Verdict::Clean
+            || review.real_drift().next().is_some()
+            || !review.notes.is_empty())
+    {
+        page.next(&[request.apply_command(&session, &fresh.file, &[fresh.file.id().to_owned()])]);
+    }
+    page.next(&Vec::from_iter(
+        review
+            .breaches
+            .first()
+            .map(|breach| request.roll_command(&session, &breach.quorum, &request.options)),
+    ));
+    view::say(&page);
+    Ok(fresh.exit_code)
+}

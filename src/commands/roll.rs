@@ -1,0 +1,157 @@
+//! `tf roll`: a quorum's changes, one member at a time.
+
+use super::Launch;
+use crate::cmdline::operation::{Mode, Operation};
+use crate::failure::{Failure, Result};
+use crate::gate::options::Options;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::{Plan, ResourceChange};
+use crate::policy::Quorum;
+use crate::review::Review;
+use crate::review::quorum::Membership;
+use crate::view::page::{Page, Tone};
+use crate::view::{self, count};
+use crate::workflow::applying::{self, RollStep, Terms};
+use crate::workflow::planning::Order;
+use crate::workflow::request::{Request, is_attended};
+use crate::workflow::session::Session;
+
+pub fn run(launch: &Launch, name: &str, operation: &Operation) -> Result<u8> {
+    let mut session = launch.session("roll")?;
+    let request = Request::read(&session, operation)?;
+    let quorums = &session.site.policy.quorums;
+    let quorum = quorums.iter().find(|quorum| quorum.name == name).cloned().ok_or_else(|| {
+        let known = quorums.iter().map(|quorum| format!("it has {}", quorum.name));
+        Failure::error(format!("the policy has no quorum named {name}")).details(known).next("tf doctor")
+    })?;
+    if request.options.mode != Mode::Normal || request.options.is_targeted() {
+        return Err(Failure::error(
+            "tf roll chooses its own targets: it takes no -target, -exclude, -destroy or -refresh-only",
+        ));
+    }
+    request.ask_for_ephemeral_variables(&mut session)?;
+    session.journal.witness(|| roll(&session, &request, &quorum))?;
+    Ok(0)
+}
+
+fn roll(session: &Session, request: &Request, quorum: &Quorum) -> Result<()> {
+    let rerun = |options: &Options| request.roll_command(session, &quorum.name, options);
+    if !is_attended(&request.args) || request.args.is_on("auto-approve") {
+        return Err(Failure::refusal(
+            "each step of a roll is a plan that nobody has seen, so it needs a terminal and no -auto-approve",
+            rerun(&request.options),
+        ));
+    }
+    let state = request.options.state.as_deref();
+    // The member that was changed last may still be down.
+    if let Some(unchecked) = session.memory_file(state).read()?.unchecked_steps.get(&quorum.name) {
+        view::say_line("the hooks after the last step have not passed yet");
+        applying::run_post_apply(session, state, unchecked, Some(&quorum.name))
+            .map_err(|failure| failure.next(rerun(&request.options)))?;
+    }
+
+    let whole = Order::quiet(request, request.options.clone(), request.variables())
+        .plan_quietly(session, "Planning the roll")?;
+    whole.learn(session)?;
+    if whole.plan.changes.iter().any(|change| change.moved_from.is_some()) {
+        let record = request.command(session, "apply", &request.options.narrowed(Mode::RefreshOnly, []));
+        return Err(Failure::refusal(
+            "the plan has pending moves, which the engine cannot apply in steps; record them first",
+            record,
+        )
+        .next(rerun(&request.options)));
+    }
+    let membership = Membership::of(quorum, &whole.plan);
+    if membership.is_empty() {
+        return Err(Failure::error(format!("the members of quorum {} match nothing here", quorum.name))
+            .next("tf doctor"));
+    }
+    let members = order_of(&membership, &whole.plan);
+    if !members.is_empty() {
+        let steps: Vec<String> =
+            members.iter().zip(1..).map(|(member, step)| format!("{step}. {member}")).collect();
+        let news = format!("rolling {} of {}, in this order:", count(members.len(), "member"), quorum.name);
+        view::say(Page::for_messages().prose("tf: ", &news).list("  ", &steps, usize::MAX));
+    }
+
+    let mut left = request.options.clone();
+    for (member, step) in members.iter().zip(1..) {
+        view::say(Page::for_messages().blank().toned_line(
+            Tone::Strong,
+            "",
+            format_args!("tf: step {step} of {}: {member}", members.len()),
+        ));
+        let mut options = left.clone();
+        options.add("target", &member.to_string());
+        let admits = |review: &Review<'_>| {
+            admit(&membership, member, review, || request.command(session, "plan", &options))
+        };
+        let terms = Terms {
+            verifies: true,
+            roll: Some(RollStep { quorum: &quorum.name, admits: &admits }),
+            ..Terms::default()
+        };
+        let order = Order { options: options.clone(), ..Order::as_typed(request) };
+        let result =
+            session.reread().and_then(|session| applying::plan_and_apply(&session, request, &order, terms));
+        let was_applied =
+            result.is_ok() || session.memory_file(state).read()?.unchecked_steps.contains_key(&quorum.name);
+        if was_applied {
+            left.stop_replacing(member);
+        }
+        result.map_err(|failure| {
+            let progress = format!(
+                "the roll stopped at step {step} of {}; a rerun carries on with what is left",
+                members.len()
+            );
+            Failure {
+                next: failure.next.iter().filter(|command| command.contains(" plan")).cloned().collect(),
+                ..failure
+            }
+            .detail(progress)
+            .next(rerun(&left))
+        })?;
+    }
+
+    let mut page = Page::for_messages();
+    let news = if members.is_empty() {
+        format!("no member of {} has changes", quorum.name)
+    } else {
+        format!("rolled {} of {}", count(members.len(), "member"), quorum.name)
+    };
+    page.blank().headline(Tone::Good, "tf: done:", &news);
+    if changes(&whole.plan).any(|change| membership.members_among(std::iter::once(change)).is_empty()) {
+        page.line("", "The plan also had changes outside the quorum.")
+            .next(&[request.command(session, "plan", &left)]);
+    }
+    view::say(&page);
+    Ok(())
+}
+
+fn changes(plan: &Plan) -> impl Iterator<Item = &ResourceChange> {
+    plan.changes.iter().filter(|change| !change.is_no_op() && change.action != Action::Read)
+}
+
+/// A member that is missing or broken goes first: the quorum is short of it already.
+fn order_of(membership: &Membership<'_>, plan: &Plan) -> Vec<Address> {
+    let is_down = |change: &&ResourceChange| {
+        change.action == Action::Create || change.reason.as_deref() == Some("replace_because_tainted")
+    };
+    membership.members_among(changes(plan).filter(is_down).chain(changes(plan)))
+}
+
+fn admit(
+    membership: &Membership<'_>,
+    member: &Address,
+    review: &Review<'_>,
+    look: impl Fn() -> String,
+) -> Result<()> {
+    let mut others = membership.members_among(changes(review.plan));
+    others.retain(|other| other != member);
+    if others.is_empty() {
+        return Ok(());
+    }
+    let dragged = others.iter().map(|other| format!("it also changes {other}, which it depends on"));
+    Err(Failure::refusal(format!("the step for {member} drags in another member"), look()).details(dragged))
+}

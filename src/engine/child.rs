@@ -1,0 +1,112 @@
+//! Runs one child to its end, whatever happens to `tf` and its terminal meanwhile.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use duct::Expression;
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_current_process_group, kill_process_group, waitid,
+};
+
+use super::relay::Relays;
+use super::signals;
+use super::terminal::Loan;
+
+/// After its time limit, a child has this long to clean up before it is killed.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Streams {
+    /// The operator sees the output and can answer prompts.
+    Shown,
+    Captured,
+    /// For a call that may be repeated in another form if it fails.
+    ErrorsCaptured,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    /// As a shell reports it: 128 plus the number of a fatal signal.
+    pub code: u8,
+    pub timed_out: bool,
+    pub output: Vec<u8>,
+    pub errors: Vec<u8>,
+}
+
+/// The errors are the system's own. duct's would quote every argument, so the child is `unchecked`.
+pub fn run(child: &Expression, streams: Streams, limit: Option<Duration>) -> io::Result<Ended> {
+    signals::listen();
+    let child = child.unchecked().before_spawn(|command| {
+        command.process_group(0);
+        // SAFETY: the closure only makes one async-signal-safe call.
+        unsafe {
+            command.pre_exec(|| {
+                signals::ignore_hangups();
+                Ok(())
+            })
+        };
+        Ok(())
+    });
+    let mut relays = Relays::default();
+    let handle = match streams {
+        Streams::Shown => relays.shield(child)?.start()?,
+        Streams::ErrorsCaptured => relays.shield(child.stderr_capture())?.start()?,
+        Streams::Captured => child.stdin_null().stdout_capture().stderr_capture().start()?,
+    };
+    let pid = handle.pids().first().and_then(|&pid| Pid::from_raw(pid.try_into().ok()?));
+    let pid = pid.ok_or_else(|| io::Error::other("the child has no process id"))?;
+
+    signals::adopt(pid);
+    let timed_out = std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        let watchdog = limit.map(|limit| scope.spawn(move || stop_after(limit, pid, &ended)));
+        wait_unreaped(pid);
+        drop(_running);
+        watchdog.is_some_and(|watchdog| watchdog.join().unwrap_or(true))
+    });
+    signals::release(pid);
+
+    let result = handle.into_output()?;
+    relays.finish();
+    let code = result.status.code().or(result.status.signal().map(|signal| 128 + signal));
+    let code = code.and_then(|code| code.try_into().ok()).unwrap_or(1);
+    Ok(Ended { code, timed_out, output: result.stdout, errors: result.stderr })
+}
+
+fn stop_after(limit: Duration, group: Pid, ended: &mpsc::Receiver<()>) -> bool {
+    let timed_out = ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
+    if timed_out {
+        let _ = kill_process_group(group, Signal::TERM);
+        let _ = ended.recv_timeout(GRACE);
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    timed_out
+}
+
+/// Leaves the child unreaped, so that its process id stays its own while signals may be sent to it.
+fn wait_unreaped(child: Pid) {
+    let mut loan = None;
+    loop {
+        let events = WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT;
+        let stopped_by = match waitid(WaitId::Pid(child), events) {
+            Err(rustix::io::Errno::INTR) => continue,
+            Ok(Some(status)) if status.stopped() => status.stopping_signal().and_then(Signal::from_named_raw),
+            _ => return,
+        };
+        let _ = waitid(WaitId::Pid(child), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+        if matches!(stopped_by, Some(Signal::TTIN | Signal::TTOU)) {
+            drop(loan.take());
+            loan = Loan::to(child).ok();
+            if loan.is_none() {
+                // Its question can never be answered.
+                let _ = kill_process_group(child, Signal::INT);
+            }
+            let _ = kill_process_group(child, Signal::CONT);
+        } else if loan.take().is_some() {
+            // Ctrl-Z reached the child alone; the shell is waiting for `tf` to stop.
+            let _ = kill_current_process_group(Signal::TSTP);
+        }
+    }
+}

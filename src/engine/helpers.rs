@@ -1,0 +1,34 @@
+//! The two programs besides the engine that `tf` starts: hooks, and git for the journal.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use super::child::{self, Ended, Streams};
+use super::signals;
+use crate::failure::{OrFail, Result};
+use crate::policy::Hook;
+
+/// Nothing from a plan is put into the command: it arrives on standard input and in `environment`.
+pub fn run_hook(
+    hook: &Hook,
+    review: &Path,
+    environment: &[(&str, OsString)],
+    limit: Duration,
+) -> Result<Ended> {
+    signals::check()?;
+    let shell =
+        duct::cmd!("/bin/sh", "-c", &hook.command).dir(&hook.folder).stdin_path(review).stdout_to_stderr();
+    let shell = environment.iter().fold(shell, |shell, (name, value)| shell.env(name, value));
+    child::run(&shell, Streams::Shown, Some(limit)).or_cannot("start a hook in", &hook.folder)
+}
+
+pub fn git_commit(directory: &Path) -> Option<String> {
+    directory.ancestors().find(|folder| folder.join(".git").exists())?;
+    duct::cmd!("git", "rev-parse", "--verify", "--quiet", "HEAD")
+        .dir(directory)
+        .stdin_null()
+        .stderr_null()
+        .read()
+        .ok()
+}

@@ -1,0 +1,79 @@
+//! Finds the engine, and never `tf` itself under another name.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::digest::Digest;
+use crate::failure::{Failure, Result};
+use crate::stack::environment_variable;
+
+/// Tells a child `tf` how it was reached: `DEPTH:CALL:ENGINE:ENGINE...`.
+pub const CALLER: &str = "TF_GUARD_CALLER";
+/// Provisioners may run `tf` in turn, but not this deep.
+const DEEPEST: usize = 20;
+
+/// The `tf` processes above this one.
+#[derive(Debug, Clone, Default)]
+pub struct Ancestry {
+    depth: usize,
+    /// Programs taken for the engine that led back to `tf`: a copy of it, or a script that calls it.
+    impostors: Vec<PathBuf>,
+}
+
+/// The same call again means that the parent's engine was `tf`, and not that a provisioner ran it.
+fn call_digest(directory: Option<&Path>, arguments: &[impl AsRef<OsStr>]) -> Digest {
+    let directory =
+        directory.map(Path::to_owned).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+    let words = arguments.iter().map(|word| word.as_ref().as_bytes());
+    Digest::of(words.chain([directory.as_os_str().as_bytes()]).collect::<Vec<_>>().join(&0))
+}
+
+impl Ancestry {
+    pub fn of(arguments: &[impl AsRef<OsStr>]) -> Self {
+        let Some(marker) = environment_variable(CALLER) else { return Self::default() };
+        let mut fields = marker.split(':');
+        let depth = fields.next().and_then(|depth| depth.parse().ok()).unwrap_or(0);
+        let is_same_call = fields.next() == Some(call_digest(None, arguments).short());
+        Self { depth, impostors: if is_same_call { fields.map(PathBuf::from).collect() } else { Vec::new() } }
+    }
+
+    /// Whether a parent `tf`, which has done the guarding, took this process for the engine.
+    pub fn stands_in_for_engine(&self) -> bool {
+        !self.impostors.is_empty()
+    }
+
+    pub fn marker(&self, engine: &Path, directory: Option<&Path>, arguments: &[impl AsRef<OsStr>]) -> String {
+        let tried = self.impostors.iter().map(PathBuf::as_path).chain([engine]);
+        let tried: Vec<_> = tried.map(Path::to_string_lossy).collect();
+        format!("{}:{}:{}", self.depth + 1, call_digest(directory, arguments).short(), tried.join(":"))
+    }
+}
+
+pub fn is_this_program(path: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    identity(path)
+        .is_some_and(|other| std::env::current_exe().ok().and_then(|own| identity(&own)) == Some(other))
+}
+
+/// Links are left as they are: version managers choose by the name they are called under.
+pub fn locate(ancestry: &Ancestry) -> Result<PathBuf> {
+    let choose = "export TF_GUARD_ENGINE=/path/to/terraform";
+    if ancestry.depth > DEEPEST {
+        return Err(Failure::error("the engine keeps calling tf").next(choose));
+    }
+    let chosen = environment_variable("TF_GUARD_ENGINE");
+    let names = chosen.as_deref().map_or_else(|| vec!["terraform", "tofu"], |name| vec![name]);
+    let found = names.into_iter().filter_map(|name| which::which_all(name).ok()).flatten();
+    let mut absolute = found.filter_map(|path| std::path::absolute(path).ok());
+    absolute.find(|path| !is_this_program(path) && !ancestry.impostors.contains(path)).ok_or_else(|| {
+        let summary = match &chosen {
+            Some(name) => {
+                format!("no engine: TF_GUARD_ENGINE is {name}, which is not a program, or is tf itself")
+            }
+            None => "no engine: neither terraform nor tofu is on PATH; install one, or name it".to_owned(),
+        };
+        Failure::error(summary).next(choose)
+    })
+}

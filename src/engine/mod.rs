@@ -1,0 +1,141 @@
+//! The only place that builds a child process.
+
+mod child;
+pub mod helpers;
+pub mod locate;
+mod relay;
+pub mod signals;
+mod terminal;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+
+pub use child::{Ended, Streams};
+use locate::{Ancestry, CALLER};
+
+use crate::cmdline::invocation::variable_for;
+use crate::failure::{Failure, OrFail, Result};
+use crate::gate::Approved;
+use crate::store::scratch::Scratch;
+
+/// The engine, and where it is to run.
+#[derive(Clone)]
+pub struct Engine {
+    pub path: PathBuf,
+    ancestry: Ancestry,
+    /// Kept as typed, because `path.cwd` tells it from a `cd`.
+    chdir: Option<String>,
+    directory: Option<PathBuf>,
+    environment: Vec<(String, String)>,
+}
+
+impl Engine {
+    pub fn find(ancestry: &Ancestry, chdir: Option<&str>) -> Result<Self> {
+        let (path, chdir) = (locate::locate(ancestry)?, chdir.map(str::to_owned));
+        Ok(Self { path, ancestry: ancestry.clone(), chdir, directory: None, environment: Vec::new() })
+    }
+
+    pub fn in_directory(&self, directory: &Path) -> Self {
+        Self { chdir: None, directory: Some(directory.to_owned()), ..self.clone() }
+    }
+
+    pub fn with_variable(&self, name: &str, value: &str) -> Self {
+        let mut engine = self.clone();
+        engine.environment.push((name.to_owned(), value.to_owned()));
+        engine
+    }
+
+    /// Becomes the engine. Returns only if that fails.
+    pub fn exec(&self, arguments: &[OsString]) -> Failure {
+        let marker = self.ancestry.marker(&self.path, None, arguments);
+        let error = std::process::Command::new(&self.path).args(arguments).env(CALLER, marker).exec();
+        Failure::error(format!("cannot run the engine {}: {error}", self.path.display()))
+    }
+
+    pub fn overview(&self) -> Result<Ended> {
+        self.call("-help", &[], Streams::Shown)
+    }
+
+    pub fn version(&self) -> Result<Vec<u8>> {
+        self.with_variable("CHECKPOINT_DISABLE", "1").read("version", &[])
+    }
+
+    /// Without `out` the plan is only shown.
+    pub fn plan(&self, words: &[String], out: Option<&Path>, streams: Streams) -> Result<Ended> {
+        let words: Vec<String> =
+            words.iter().cloned().chain(out.map(|out| format!("-out={}", out.display()))).collect();
+        // Drops the trailer that tells the operator to apply a private path.
+        self.with_variable("TF_IN_AUTOMATION", "1").call("plan", &words, streams)
+    }
+
+    /// Only some engines take variables here, and only those can need them.
+    pub fn show_json(&self, plan: &Path, variables: &[String]) -> Result<Vec<u8>> {
+        let show = |variables: &[String]| {
+            let flags = ["-json".to_owned(), "-no-color".to_owned()];
+            self.read("show", &[&flags, variables, &[plan.display().to_string()]].concat())
+        };
+        show(&[]).or_else(|failure| {
+            if variables.is_empty() { Err(failure) } else { show(variables).map_err(|_| failure) }
+        })
+    }
+
+    /// The one call that applies. The engine gets a private copy of the very bytes that were hashed.
+    pub fn apply(&self, plan: &Approved<'_>, scratch: &Scratch, flags: &[String]) -> Result<Ended> {
+        let copy = scratch.write("approved.tfplan", plan.bytes())?;
+        self.call("apply", &[flags, &[copy.display().to_string()]].concat(), Streams::Shown)
+    }
+
+    pub fn state_command(&self, command: &str, words: &[String]) -> Result<Ended> {
+        self.call(command, words, Streams::Shown)
+    }
+
+    pub fn pull_state(&self, variables: &[String]) -> Result<Vec<u8>> {
+        self.read("state pull", &[&["-no-color".to_owned()], variables].concat())
+    }
+
+    pub fn workspaces(&self) -> Result<Vec<String>> {
+        let listing = self.read("workspace list", &["-no-color".to_owned()])?;
+        let listing = String::from_utf8_lossy(&listing);
+        let names = listing.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
+        Ok(names.map(str::to_owned).collect())
+    }
+
+    fn read(&self, command: &str, words: &[String]) -> Result<Vec<u8>> {
+        let ended = self.call(command, words, Streams::Captured)?;
+        signals::check()?;
+        if ended.code == 0 {
+            Ok(ended.output)
+        } else {
+            Err(ended.into_failure(&format!("the engine's `{command}` failed")))
+        }
+    }
+
+    fn call(&self, command: &str, words: &[String], streams: Streams) -> Result<Ended> {
+        signals::check()?;
+        let chdir = self.chdir.iter().map(|directory| format!("-chdir={directory}"));
+        let arguments: Vec<String> =
+            chdir.chain(command.split(' ').map(str::to_owned)).chain(words.iter().cloned()).collect();
+        let marker = self.ancestry.marker(&self.path, self.directory.as_deref(), &arguments);
+        // `tf` has merged these into the words already, or they are not meant for this call.
+        let call =
+            duct::cmd(&self.path, &arguments).env_remove("TF_CLI_ARGS").env_remove(variable_for(command));
+        let call = self
+            .environment
+            .iter()
+            .rev()
+            .fold(call.env(CALLER, marker), |call, (name, value)| call.env(name, value));
+        let call = self.directory.iter().fold(call, |call, directory| call.dir(directory));
+        child::run(&call, streams, None).or_cannot("run the engine", &self.path)
+    }
+}
+
+impl Ended {
+    /// A failure that quotes what the engine said on standard error.
+    pub fn into_failure(self, summary: &str) -> Failure {
+        let said = String::from_utf8_lossy(&self.errors);
+        let said = console::strip_ansi_codes(&said);
+        let lines: Vec<&str> = said.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        Failure::error(summary).details((!lines.is_empty()).then(|| lines.join("\n")))
+    }
+}

@@ -1,0 +1,61 @@
+//! Keeps a child alive when the reader of its output goes away.
+//!
+//! The engine dies of SIGPIPE in the middle of an apply. So it writes to a pipe whose reader
+//! stays to the end. That reader is a process, not a thread, to outlast even `kill -9` of `tf`.
+
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::time::Duration;
+
+use duct::{Expression, Handle};
+use rustix::fs::{FileType, fstat};
+
+const COPY_THEN_DISCARD: &str = "trap '' HUP INT TERM; command -p cat || command -p cat >/dev/null";
+/// A pager, or a daemon that a hook left behind, can hold a relay open for ever.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Relays(Vec<Handle>);
+
+impl Relays {
+    /// Routes those of `child`'s inherited output streams that are pipes through relays.
+    pub fn shield(&mut self, mut child: Expression) -> io::Result<Expression> {
+        let (output, errors) = (io::stdout(), io::stderr());
+        let (output_pipe, error_pipe) = (pipe_identity(output.as_fd()), pipe_identity(errors.as_fd()));
+        if output_pipe.is_some() {
+            let writer = self.start(output.as_fd())?;
+            // With `2>&1`, one relay keeps the two streams in order.
+            if error_pipe == output_pipe {
+                return Ok(child.stderr_file(writer.try_clone()?).stdout_file(writer));
+            }
+            child = child.stdout_file(writer);
+        }
+        if error_pipe.is_some() {
+            child = child.stderr_file(self.start(errors.as_fd())?);
+        }
+        Ok(child)
+    }
+
+    fn start(&mut self, destination: BorrowedFd<'_>) -> io::Result<PipeWriter> {
+        let (reader, writer) = io::pipe()?;
+        let relay = duct::cmd!("/bin/sh", "-c", COPY_THEN_DISCARD).before_spawn(|command| {
+            command.process_group(0);
+            Ok(())
+        });
+        let relay = relay.stdin_file(reader).stdout_file(destination.try_clone_to_owned()?).stderr_null();
+        self.0.push(relay.unchecked().start()?);
+        Ok(writer)
+    }
+
+    /// Lets the child's last words out before `tf` speaks.
+    pub fn finish(self) {
+        self.0.iter().for_each(|relay| drop(relay.wait_timeout(PATIENCE)));
+    }
+}
+
+fn pipe_identity(stream: BorrowedFd<'_>) -> Option<impl PartialEq + use<>> {
+    let status = fstat(stream).ok()?;
+    matches!(FileType::from_raw_mode(status.st_mode), FileType::Fifo | FileType::Socket)
+        .then_some((status.st_dev, status.st_ino))
+}

@@ -1,0 +1,134 @@
+//! Turns whatever asks `tf` to stop into exactly one graceful stop of its children.
+//!
+//! Children run in process groups of their own, so every signal comes through here. The engine
+//! takes a second signal as "abort now", which can lose state; only the operator may send one.
+
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{SigHandler, Signal as NixSignal, signal};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithOrigin;
+
+use crate::failure::{Failure, Kind, Result};
+
+/// `timeout` and some supervisors signal a process and then its group: one request, seen twice.
+const ECHO: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone, Copy)]
+struct Stop {
+    signal: i32,
+    from_terminal: bool,
+    at: Instant,
+}
+
+struct Watch {
+    stop: Option<Stop>,
+    children: Vec<Pid>,
+}
+
+static WATCH: Mutex<Watch> = Mutex::new(Watch { stop: None, children: Vec::new() });
+
+fn watch() -> MutexGuard<'static, Watch> {
+    WATCH.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes this process ignore hang-ups, and tells whether it did already. Safe between fork and exec.
+pub fn ignore_hangups() -> bool {
+    // SAFETY: no handler is installed, and `signal` is async-signal-safe.
+    unsafe { signal(NixSignal::SIGHUP, SigHandler::SigIgn) }
+        .is_ok_and(|before| matches!(before, SigHandler::SigIgn))
+}
+
+/// From here on a signal no longer kills `tf`; it is noted, and [`check`] reports it.
+pub fn listen() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let is_under_nohup = ignore_hangups();
+        let wanted = [SIGINT, SIGTERM, SIGTSTP].into_iter().chain((!is_under_nohup).then_some(SIGHUP));
+        let mut signals = SignalsInfo::<WithOrigin>::new(wanted).expect("these signals can be caught");
+        std::thread::spawn(move || {
+            for origin in signals.forever() {
+                let from_terminal = origin.process.is_none_or(|sender| sender.pid == 0);
+                match origin.signal {
+                    SIGTSTP => suspend(),
+                    signal => request(Stop { signal, from_terminal, at: Instant::now() }),
+                }
+            }
+        });
+    });
+}
+
+fn request(stop: Stop) {
+    let mut watch = watch();
+    if watch.stop.is_none_or(|first| insists(first, stop)) {
+        watch.children.iter().for_each(|&child| deliver(stop, child));
+    }
+    watch.stop.get_or_insert(stop);
+}
+
+/// Whether `next` is a second Ctrl-C, and not the first one passed on by a parent such as Terragrunt.
+fn insists(first: Stop, next: Stop) -> bool {
+    next.signal == SIGINT && (next.from_terminal || (!first.from_terminal && next.at - first.at > ECHO))
+}
+
+fn deliver(stop: Stop, child: Pid) {
+    // Providers ignore SIGINT but die of SIGTERM, with their work half done.
+    let _ = if stop.signal == SIGTERM {
+        kill_process(child, Signal::TERM)
+    } else {
+        kill_process_group(child, Signal::INT)
+    };
+    let _ = kill_process_group(child, Signal::CONT);
+}
+
+/// Ctrl-Z stops the children with `tf`, and `fg` resumes them.
+fn suspend() {
+    let to_children =
+        |signal| watch().children.iter().for_each(|&child| _ = kill_process_group(child, signal));
+    to_children(Signal::TSTP);
+    let _ = signal_hook::low_level::emulate_default_handler(SIGTSTP);
+    to_children(Signal::CONT);
+}
+
+pub fn adopt(child: Pid) {
+    let mut watch = watch();
+    watch.children.push(child);
+    watch.stop.into_iter().for_each(|stop| deliver(stop, child));
+}
+
+pub fn release(child: Pid) {
+    watch().children.retain(|&known| known != child);
+}
+
+/// The name of the signal that asked for a stop, if one did.
+pub fn received() -> Option<&'static str> {
+    watch().stop.and_then(|stop| signal_hook::low_level::signal_name(stop.signal))
+}
+
+pub fn check() -> Result<()> {
+    received().map_or(Ok(()), |name| Err(Failure::new(Kind::Cancelled, format!("Interrupted ({name})."))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_deliberate_second_interrupt_is_passed_on() {
+        let start = Instant::now();
+        let stop = |signal, from_terminal, millis| Stop {
+            signal,
+            from_terminal,
+            at: start + Duration::from_millis(millis),
+        };
+        assert!(insists(stop(SIGINT, true, 0), stop(SIGINT, true, 5)));
+        assert!(insists(stop(SIGINT, false, 0), stop(SIGINT, false, 500)));
+        assert!(!insists(stop(SIGINT, true, 0), stop(SIGINT, false, 15_000)));
+        assert!(!insists(stop(SIGINT, false, 0), stop(SIGINT, false, 1)));
+        assert!(!insists(stop(SIGHUP, true, 0), stop(SIGHUP, true, 500)));
+        assert!(!insists(stop(SIGINT, true, 0), stop(SIGTERM, false, 500)));
+    }
+}

@@ -1,0 +1,93 @@
+//! The one way a command ends badly: what happened, why, and what to run next.
+
+use std::fmt::Display;
+use std::path::Path;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+pub const EXIT_ERROR: u8 = 1;
+/// Something needs a look. Never a refusal: the engine uses 2 for "changes".
+pub const EXIT_ATTENTION: u8 = 2;
+pub const EXIT_REFUSED: u8 = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Error,
+    Refused,
+    Cancelled,
+    /// The engine failed and has said why; its exit code is passed on.
+    Engine(u8),
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{summary}")]
+pub struct Failure {
+    pub kind: Kind,
+    pub summary: String,
+    pub details: Vec<String>,
+    pub next: Vec<String>,
+}
+
+impl Failure {
+    pub fn new(kind: Kind, summary: impl Into<String>) -> Self {
+        Self { kind, summary: summary.into(), details: Vec::new(), next: Vec::new() }
+    }
+
+    pub fn error(summary: impl Into<String>) -> Self {
+        Self::new(Kind::Error, summary)
+    }
+
+    /// A refusal cannot be made without the command to run next.
+    pub fn refusal(summary: impl Into<String>, next: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, summary).next(next)
+    }
+
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.details.push(detail.into());
+        self
+    }
+
+    pub fn details(mut self, details: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.details.extend(details.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn next(mut self, command: impl Into<String>) -> Self {
+        self.next.push(command.into());
+        self
+    }
+
+    /// Puts this failure under a new summary, as its cause.
+    pub fn within(mut self, summary: impl Into<String>) -> Self {
+        let cause = std::mem::replace(&mut self.summary, summary.into());
+        self.details.insert(0, cause);
+        self
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.kind {
+            Kind::Error | Kind::Cancelled => EXIT_ERROR,
+            Kind::Refused => EXIT_REFUSED,
+            Kind::Engine(code) => code,
+        }
+    }
+}
+
+pub trait OrFail<T> {
+    /// Turns an error into "cannot VERB PATH: ERROR".
+    fn or_cannot(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Display> OrFail<T> for std::result::Result<T, E> {
+    fn or_cannot(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| Failure::error(format!("cannot {verb} {}: {error}", path.display())))
+    }
+}
+
+/// Reads a file that may rightly be absent. Any other error is a failure.
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).or_cannot("read", path),
+    }
+}

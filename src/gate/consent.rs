@@ -1,0 +1,141 @@
+//! Who has to say what before something is changed.
+
+use std::collections::BTreeSet;
+
+use crate::plan::address::Address;
+use crate::review::Review;
+use crate::review::protection::Reason;
+
+/// Above this many addresses, typing each would teach operators to paste without reading.
+const MOST_TYPED: usize = 3;
+
+/// A change to a protected address that has to be named.
+#[derive(Debug, Clone)]
+pub struct Guarded {
+    pub address: Address,
+    /// Its other address, if it moves. `-confirm` may name either.
+    pub alias: Option<Address>,
+    pub cause: String,
+    pub reason: Reason,
+}
+
+impl std::fmt::Display for Guarded {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}: {}; protected by {}", self.address, self.cause, self.reason)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Demand {
+    Nothing,
+    Yes,
+    /// Each of these must be typed, in turn.
+    Typed(Vec<String>),
+}
+
+/// Proof that a [`Demand`] was met.
+pub struct Consent(());
+
+pub fn guarded_changes(review: &Review<'_>) -> Vec<Guarded> {
+    let guarded = review.changes.iter().filter_map(|change| {
+        Some(Guarded {
+            cause: change.guard_cause()?.to_owned(),
+            address: change.resource.address.clone(),
+            alias: change.resource.moved_from.clone(),
+            reason: change.protection.clone()?,
+        })
+    });
+    guarded.collect()
+}
+
+/// Those of `guarded` that no `-confirm` names exactly.
+pub fn unconfirmed<'a>(guarded: &[Guarded], confirmed: impl Iterator<Item = &'a str>) -> Vec<Guarded> {
+    let named: BTreeSet<Address> = confirmed.filter_map(|text| Address::parse(text).ok()).collect();
+    let is_named = |item: &Guarded| {
+        named.contains(&item.address) || item.alias.as_ref().is_some_and(|alias| named.contains(alias))
+    };
+    guarded.iter().filter(|item| !is_named(item)).cloned().collect()
+}
+
+/// A live object and its deposed one share an address, which is named once.
+pub fn addresses(guarded: &[Guarded]) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    guarded.iter().filter(|item| seen.insert(&item.address)).map(|item| item.address.to_string()).collect()
+}
+
+impl Demand {
+    /// `subject` goes into the phrase: a plan's id, or a state command.
+    pub fn of(unconfirmed: &[Guarded], subject: &str, needs_yes: bool) -> Self {
+        let addresses = addresses(unconfirmed);
+        match addresses.len() {
+            0 if needs_yes => Self::Yes,
+            0 => Self::Nothing,
+            1..=MOST_TYPED => Self::Typed(addresses),
+            count => Self::Typed(vec![format!("confirm {count} {subject}")]),
+        }
+    }
+
+    /// Asks `answer` for each expected text and stops at the first that does not match.
+    pub fn meet<E>(&self, mut answer: impl FnMut(&str) -> Result<String, E>) -> Result<Option<Consent>, E> {
+        let expected = match self {
+            Self::Nothing => &[],
+            Self::Yes => &["yes".to_owned()][..],
+            Self::Typed(expected) => expected,
+        };
+        for text in expected {
+            let typed = answer(text)?;
+            // Like the engine, `yes` may not follow a space. A pasted address may.
+            let typed = if *self == Self::Yes { typed.trim_end() } else { typed.trim() };
+            let is_same_address = Address::parse(typed).is_ok_and(|typed| Address::parse(text) == Ok(typed));
+            if typed != text && !is_same_address {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Consent(())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn guarded(count: usize) -> Vec<Guarded> {
+        let item = |index| Guarded {
+            address: Address::parse(&format!("a.b[{index}]")).unwrap(),
+            alias: None,
+            cause: "deleted".to_owned(),
+            reason: Reason::BuiltIn,
+        };
+        (0..count).map(item).collect()
+    }
+
+    fn is_met(demand: &Demand, answers: &[&str]) -> bool {
+        let mut answers = answers.iter();
+        demand
+            .meet(|_| answers.next().map(|&text| text.to_owned()).ok_or(()))
+            .is_ok_and(|consent| consent.is_some())
+    }
+
+    #[test]
+    fn only_the_engines_yes_passes() {
+        assert!(is_met(&Demand::Yes, &["yes \n"]));
+        for answer in [" yes", "y", "YES", ""] {
+            assert!(!is_met(&Demand::Yes, &[answer]), "{answer}");
+        }
+    }
+
+    #[test]
+    fn up_to_three_addresses_are_typed_and_more_take_a_phrase() {
+        let three = Demand::of(&guarded(3), "id", true);
+        assert!(is_met(&three, &["a.b[0]", " a.b[1]", "a.b[2]"]));
+        assert!(!is_met(&three, &["a.b[0]", "a.b[0]", "a.b[0]"]));
+        assert!(!is_met(&three, &["yes", "yes", "yes"]));
+        assert_eq!(Demand::of(&guarded(4), "id", true), Demand::Typed(vec!["confirm 4 id".to_owned()]));
+    }
+
+    #[test]
+    fn confirm_takes_exact_addresses_only() {
+        let left = unconfirmed(&guarded(2), ["a.b", "a.b[*]", "a.b[1]"].into_iter());
+        assert_eq!(addresses(&left), ["a.b[0]"]);
+    }
+}

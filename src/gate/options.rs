@@ -1,0 +1,113 @@
+//! What a plan was asked to do, compared by meaning and not by spelling.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cmdline::operation::Mode;
+use crate::digest::Digest;
+use crate::plan::address::Address;
+use crate::plan::archive::Header;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub mode: Mode,
+    /// By flag name: targets, replacements and the other flags that decide what is planned.
+    pub scope: BTreeMap<String, BTreeSet<String>>,
+    pub state: Option<PathBuf>,
+    /// Given with `-var` or `-var-file`.
+    pub variables: BTreeMap<String, Digest>,
+}
+
+impl Options {
+    /// As much as a plan file says of its own options.
+    pub fn of_header(header: &Header) -> Self {
+        let mut options = Self { mode: header.mode, ..Self::default() };
+        for (flag, addresses) in &header.scope {
+            addresses.iter().for_each(|address| options.add(flag, address));
+        }
+        options
+    }
+
+    pub fn add(&mut self, flag: &str, value: &str) {
+        let value = Address::parse(value).map_or_else(|_| value.to_owned(), String::from);
+        self.scope.entry(flag.to_owned()).or_default().insert(value);
+    }
+
+    /// Drops each `-replace` that names something in `done`.
+    pub fn stop_replacing(&mut self, done: &Address) {
+        if let Some(replaced) = self.scope.get_mut("replace") {
+            replaced.retain(|text| !Address::parse(text).is_ok_and(|address| done.contains(&address)));
+        }
+        self.scope.retain(|_, values| !values.is_empty());
+    }
+
+    pub fn is_targeted(&self) -> bool {
+        self.scope.contains_key("target") || self.scope.contains_key("exclude")
+    }
+
+    /// The same state and variables, in `mode`, for `targets` alone.
+    pub fn narrowed<'a>(&self, mode: Mode, targets: impl IntoIterator<Item = &'a Address>) -> Self {
+        let mut options = Self { mode, scope: BTreeMap::new(), ..self.clone() };
+        targets.into_iter().for_each(|target| options.add("target", &target.to_string()));
+        options
+    }
+
+    /// The flags that ask for this plan, variables aside.
+    pub fn words(&self) -> Vec<String> {
+        let mode = (self.mode != Mode::Normal).then(|| format!("-{}", self.mode.name()));
+        let scope = self
+            .scope
+            .iter()
+            .flat_map(|(flag, values)| values.iter().map(move |value| format!("-{flag}={value}")));
+        mode.into_iter().chain(scope).chain(self.state_word()).collect()
+    }
+
+    pub fn state_word(&self) -> Option<String> {
+        self.state.as_ref().map(|path| format!("-state={}", path.display()))
+    }
+
+    /// How `asked` differs from these options of a plan.
+    pub fn differences(&self, asked: &Self) -> Vec<String> {
+        let (planned, wanted) = (self.words(), asked.words());
+        let only = |ours: &[String], theirs: &[String]| -> Vec<String> {
+            let theirs: BTreeSet<&String> = theirs.iter().collect();
+            ours.iter().filter(|word| !theirs.contains(word)).cloned().collect()
+        };
+        let missing = only(&planned, &wanted).into_iter().map(|word| format!("it was planned with {word}"));
+        let extra = only(&wanted, &planned).into_iter().map(|word| format!("it was planned without {word}"));
+        let variables =
+            super::differences(&self.variables, &asked.variables).map(
+                |(name, difference)| match difference {
+                    super::Difference::Changed => format!("variable {name} has another value"),
+                    super::Difference::Gone => {
+                        format!("variable {name} was given to the plan, and is not given now")
+                    }
+                    super::Difference::New => format!("variable {name} was not given to the plan"),
+                },
+            );
+        missing.chain(extra).chain(variables).collect()
+    }
+
+    /// How the options typed beside a plan file disagree with it. What is left out agrees.
+    ///
+    /// `plan_has` tells whether the plan holds a value, from whatever source.
+    pub fn disagreements(&self, typed: &Self, plan_has: impl Fn(&str, &Digest) -> bool) -> Vec<String> {
+        let mut asked = self.clone();
+        if typed.mode != Mode::Normal {
+            asked.mode = typed.mode;
+        }
+        asked.scope.extend(typed.scope.clone());
+        asked.state = typed.state.clone().or(asked.state);
+        let disagrees = |&(name, value): &(&String, &Digest)| {
+            self.variables.get(name) != Some(value) && !plan_has(name, value)
+        };
+        let variables = typed
+            .variables
+            .iter()
+            .filter(disagrees)
+            .map(|(name, _)| format!("variable {name} has another value"));
+        self.differences(&asked).into_iter().chain(variables).collect()
+    }
+}

@@ -1,0 +1,82 @@
+//! What a state command would do to protected objects.
+
+use super::consent::Guarded;
+use crate::cmdline::state::Subject;
+use crate::plan::address::Address;
+use crate::plan::state::{State, StateDiff};
+use crate::review::Context;
+use crate::review::memory::Memory;
+
+/// One object that a state command acts on.
+pub struct Touched {
+    pub address: Address,
+    pub fate: Fate,
+}
+
+pub enum Fate {
+    Forgotten,
+    Moved(Option<Address>),
+    Tainted,
+    Rewritten,
+}
+
+/// `pushed` is what `state push` would change.
+pub fn touched(subject: &Subject, state: &State, pushed: &StateDiff) -> Vec<Touched> {
+    let each = |fate_of: &dyn Fn(&Address) -> Option<Fate>| -> Vec<Touched> {
+        state
+            .addresses()
+            .filter_map(|address| Some(Touched { fate: fate_of(address)?, address: address.clone() }))
+            .collect()
+    };
+    match subject {
+        Subject::Remove(named) => {
+            each(&|address| named.iter().any(|named| named.contains(address)).then_some(Fate::Forgotten))
+        }
+        Subject::Move { from, to } => {
+            each(&|address| from.contains(address).then(|| Fate::Moved(address.moved(from, to))))
+        }
+        Subject::Taint(named) => each(&|address| named.contains(address).then_some(Fate::Tainted)),
+        Subject::Workspace { .. } => each(&|_| Some(Fate::Forgotten)),
+        Subject::Push { .. } => {
+            let dropped = pushed.dropped.iter().map(|address| (address, Fate::Forgotten));
+            let changed = pushed.changed.iter().map(|(address, _)| (address, Fate::Rewritten));
+            dropped.chain(changed).map(|(address, fate)| Touched { address: address.clone(), fate }).collect()
+        }
+        Subject::Harmless(_) => Vec::new(),
+    }
+}
+
+pub fn guarded(touched: &[Touched], context: &Context<'_>) -> Vec<Guarded> {
+    let guard = |object: &Touched| {
+        let (cause, alias) = match &object.fate {
+            Fate::Forgotten => ("dropped from state".to_owned(), None),
+            Fate::Moved(Some(to)) => (format!("moved to {to}"), Some(to.clone())),
+            Fate::Moved(None) => ("moved".to_owned(), None),
+            Fate::Tainted => ("tainted, so the next plan replaces it".to_owned(), None),
+            Fate::Rewritten => ("rewritten in state".to_owned(), None),
+        };
+        let reason = context.protection(&object.address).or_else(|| context.protection(alias.as_ref()?))?;
+        Some(Guarded { address: object.address.clone(), alias, cause, reason })
+    };
+    touched.iter().filter_map(guard).collect()
+}
+
+/// Written before the command runs, so that a crash cannot part an object from its protection.
+pub fn with_moves_followed(state: &State, touched: &[Touched], context: &Context<'_>) -> Memory {
+    let mut memory = context.after_seeing(state.addresses());
+    for object in touched {
+        if let Fate::Moved(Some(to)) = &object.fate {
+            memory.follow_move(&object.address, to);
+        }
+    }
+    memory
+}
+
+pub fn without_the_forgotten(context: &Context<'_>, touched: &[Touched]) -> Memory {
+    let mut memory = context.memory.clone();
+    touched
+        .iter()
+        .filter(|object| matches!(object.fate, Fate::Forgotten))
+        .for_each(|object| memory.forget(&object.address));
+    memory
+}

@@ -1,0 +1,29 @@
+//! `tf`: a drop-in `terraform` that applies only the exact plan you saw.
+//!
+//! `docs/architecture.md` is the map. The library exists for the binary and its
+//! tests; the public interface is the command line.
+
+pub mod cmdline;
+mod commands;
+mod digest;
+mod engine;
+mod failure;
+mod gate;
+mod glob;
+pub mod plan;
+pub mod policy;
+mod review;
+mod stack;
+mod store;
+mod view;
+mod workflow;
+
+use std::ffi::OsString;
+
+/// Runs one command line and returns the exit code.
+pub fn run(arguments: Vec<OsString>) -> u8 {
+    commands::dispatch(&arguments).unwrap_or_else(|failure| {
+        view::report(&failure);
+        failure.exit_code()
+    })
+}

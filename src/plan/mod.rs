@@ -1,0 +1,136 @@
+//! What the engines write: plan JSON, plan files and state. Nothing here touches the world.
+
+pub mod action;
+pub mod address;
+pub mod archive;
+pub mod configuration;
+pub mod diff;
+mod disks;
+pub mod json;
+pub mod path;
+pub mod read;
+pub mod state;
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use action::Action;
+use address::Address;
+use configuration::Configuration;
+use json::Json;
+
+/// The output of `show -json PLAN`, less what no review needs.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub changes: Vec<ResourceChange>,
+    pub drift: Vec<ResourceChange>,
+    /// The managed objects in state when the plan was made.
+    pub existing: Vec<Address>,
+    pub changed_outputs: usize,
+    /// Addresses of the provider actions that the apply invokes.
+    pub invocations: Vec<String>,
+    /// Changes put off to a later plan.
+    pub deferred: usize,
+    pub errored: bool,
+    pub variables: BTreeMap<String, Box<RawValue>>,
+    pub configuration: Configuration,
+    pub made_by_opentofu: bool,
+}
+
+#[derive(Debug)]
+pub struct ResourceChange {
+    pub address: Address,
+    /// The address as the plan spells it, where that is not how `tf` would.
+    pub spelling: Option<Box<str>>,
+    pub kind: Box<str>,
+    pub moved_from: Option<Address>,
+    /// Set on a leftover of an interrupted replace, which shares the live object's address.
+    pub deposed: Option<Box<str>>,
+    pub action: Action,
+    pub reason: Option<Box<str>>,
+    pub importing: bool,
+    /// Absent where the object is left alone.
+    pub values: Option<Box<Values>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Values {
+    actions: Action,
+    importing: Option<IgnoredAny>,
+    before: Option<Box<RawValue>>,
+    after: Option<Box<RawValue>>,
+    pub after_unknown: Option<Box<RawValue>>,
+    pub before_sensitive: Option<Box<RawValue>>,
+    pub after_sensitive: Option<Box<RawValue>>,
+    /// The attributes that force a replacement.
+    pub replace_paths: Option<Box<RawValue>>,
+}
+
+impl Values {
+    pub fn before(&self) -> Json<'_> {
+        Json::new(self.before.as_deref())
+    }
+
+    pub fn after(&self) -> Json<'_> {
+        Json::new(self.after.as_deref())
+    }
+
+    /// Whether either mask marks the attribute, anything inside it, or the whole object.
+    pub fn is_sensitive(&self, attribute: &str) -> bool {
+        [&self.before_sensitive, &self.after_sensitive].into_iter().any(|mask| {
+            let mask = Json::new(mask.as_deref());
+            mask.is_true() || (mask.may_mark() && mask.object().get(attribute).may_mark())
+        })
+    }
+}
+
+impl ResourceChange {
+    pub fn is_no_op(&self) -> bool {
+        self.action.is_idle() && self.moved_from.is_none() && !self.importing
+    }
+
+    /// A moved object answers to its old address as well as its new one.
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        std::iter::once(&self.address).chain(&self.moved_from)
+    }
+
+    /// One word for what happens.
+    pub fn verb(&self) -> &'static str {
+        match &self.action {
+            Action::NoOp | Action::Open if self.importing => "import",
+            Action::NoOp | Action::Open if self.moved_from.is_some() => "move",
+            Action::NoOp | Action::Open => "no-op",
+            Action::Read => "read",
+            Action::Create => "create",
+            Action::Update => "update",
+            Action::Delete => "delete",
+            Action::DeleteThenCreate | Action::CreateThenDelete => "replace",
+            Action::Forget | Action::CreateThenForget | Action::ForgetThenCreate => "forget",
+            Action::Unknown(_) => "unknown",
+        }
+    }
+}
+
+impl Plan {
+    /// Whether the plan deletes something and leaves no managed object behind.
+    pub fn destroys_whole_stack(&self) -> bool {
+        let managed = || self.changes.iter().filter(|change| change.address.managed_type().is_some());
+        if !managed().all(|change| change.action.vacates())
+            || !managed().any(|change| change.action.destroys())
+        {
+            return false;
+        }
+        let gone: std::collections::HashSet<&Address> =
+            managed().flat_map(ResourceChange::addresses).collect();
+        self.existing.iter().all(|address| gone.contains(address))
+    }
+
+    /// Every managed address that the plan knows, some more than once.
+    pub fn managed_addresses(&self) -> impl Iterator<Item = &Address> {
+        let changed = self.changes.iter().map(|change| &change.address);
+        changed.filter(|address| address.managed_type().is_some()).chain(&self.existing)
+    }
+}

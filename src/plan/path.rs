@@ -1,0 +1,67 @@
+//! The place of a value inside a resource.
+
+use super::address::write_escaped;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    Key(String),
+    /// A block in a list. `id` names it across plans where its position does not.
+    Block {
+        index: usize,
+        id: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct AttributePath {
+    pub steps: Vec<Step>,
+    /// How many steps may be shown, if the path leads into a sensitive value. Its keys are secret too.
+    pub secret_below: Option<usize>,
+}
+
+impl AttributePath {
+    /// The resource's own attribute that this path starts at.
+    pub fn attribute(&self) -> &str {
+        match self.steps.first() {
+            Some(Step::Key(name)) => name,
+            _ => "",
+        }
+    }
+
+    /// Names only, as rules write it: `disk.size`.
+    pub fn dotted(&self) -> String {
+        let keys = self.steps.iter().filter_map(|step| match step {
+            Step::Key(name) => Some(name.as_str()),
+            Step::Block { .. } => None,
+        });
+        keys.collect::<Vec<_>>().join(".")
+    }
+
+    /// The steps as they stay the same from one plan to the next.
+    pub fn identity(&self) -> impl Iterator<Item = String> {
+        self.steps.iter().map(|step| match step {
+            Step::Key(name) | Step::Block { id: Some(name), .. } => name.clone(),
+            Step::Block { index, .. } => index.to_string(),
+        })
+    }
+
+    /// As operators read it: `disk[1].size`, `extra_config["guestinfo.metadata"]`.
+    pub fn shown(&self) -> String {
+        let mut text = String::new();
+        for step in self.steps.iter().take(self.secret_below.unwrap_or(usize::MAX)) {
+            match step {
+                Step::Block { index, .. } => text.push_str(&format!("[{index}]")),
+                Step::Key(name) if name.chars().all(|c| c.is_alphanumeric() || c == '_') => {
+                    text.extend((!text.is_empty()).then_some('.'));
+                    text.push_str(name);
+                }
+                Step::Key(name) => {
+                    text.push_str("[\"");
+                    let _ = write_escaped(&mut text, name);
+                    text.push_str("\"]");
+                }
+            }
+        }
+        text
+    }
+}

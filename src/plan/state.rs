@@ -1,0 +1,136 @@
+//! A state file, as `state pull` prints it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::address::{Address, write_escaped};
+use super::json::Json;
+
+const FORMAT: u32 = 4;
+
+#[derive(Debug, thiserror::Error)]
+pub enum UnreadableState {
+    #[error("it is not a state file (line {0}, column {1})")]
+    Malformed(usize, usize),
+    #[error("its format is version {0}, and tf reads version {FORMAT}")]
+    Format(u32),
+    #[error("it holds an address that tf cannot parse")]
+    Address,
+}
+
+/// The managed objects. Each address has its live object and any deposed ones.
+#[derive(Debug, Default)]
+pub struct State(BTreeMap<Address, BTreeMap<Option<String>, Instance>>);
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct StateDiff {
+    pub added: Vec<Address>,
+    pub dropped: Vec<Address>,
+    /// Each with the names of the attributes that differ.
+    pub changed: Vec<(Address, BTreeSet<String>)>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    version: u32,
+    #[serde(default)]
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    module: Option<String>,
+    mode: String,
+    #[serde(rename = "type")]
+    kind: String,
+    name: String,
+    #[serde(default)]
+    instances: Vec<Instance>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Instance {
+    index_key: Option<Box<RawValue>>,
+    deposed: Option<String>,
+    status: Option<String>,
+    attributes: Option<serde_json::Map<String, serde_json::Value>>,
+}
+
+impl State {
+    /// No text is no state: that is what the engine prints before the first apply.
+    pub fn parse(bytes: &[u8]) -> Result<Self, UnreadableState> {
+        let mut state = Self::default();
+        if bytes.trim_ascii().is_empty() {
+            return Ok(state);
+        }
+        let file: File = serde_json::from_slice(bytes)
+            .map_err(|error| UnreadableState::Malformed(error.line(), error.column()))?;
+        if file.version != FORMAT {
+            return Err(UnreadableState::Format(file.version));
+        }
+        for resource in file.resources.into_iter().filter(|resource| resource.mode != "data") {
+            let module = resource.module.filter(|module| !module.is_empty()).map(|module| module + ".");
+            let block = format!("{}{}.{}", module.unwrap_or_default(), resource.kind, resource.name);
+            for instance in resource.instances {
+                let key = key_text(Json::new(instance.index_key.as_deref()));
+                let address =
+                    Address::parse(&format!("{block}{key}")).map_err(|_| UnreadableState::Address)?;
+                state.0.entry(address).or_default().insert(instance.deposed.clone(), instance);
+            }
+        }
+        Ok(state)
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.0.keys()
+    }
+
+    /// What replacing this state with `new` would do.
+    pub fn diff(&self, new: &Self) -> StateDiff {
+        let missing_from = |from: &Self, of: &Self| {
+            of.addresses().filter(|address| !from.0.contains_key(address)).cloned().collect()
+        };
+        let changed = self.0.iter().filter_map(|(address, old)| {
+            let new = new.0.get(address)?;
+            let mut names = BTreeSet::new();
+            if !old.keys().eq(new.keys()) {
+                names.insert("(deposed objects)".to_owned());
+            }
+            old.values().zip(new.values()).for_each(|(old, new)| names.extend(old.differences(new)));
+            (!names.is_empty()).then(|| (address.clone(), names))
+        });
+        StateDiff {
+            added: missing_from(self, new),
+            dropped: missing_from(new, self),
+            changed: changed.collect(),
+        }
+    }
+}
+
+impl Instance {
+    fn differences(&self, new: &Self) -> Vec<String> {
+        let names = [self, new]
+            .into_iter()
+            .flat_map(|instance| instance.attributes.iter().flat_map(|all| all.keys()));
+        let differing = names.filter(|name| self.attribute(name) != new.attribute(name)).cloned();
+        differing.chain((self.status != new.status).then(|| "(tainted)".to_owned())).collect()
+    }
+
+    fn attribute(&self, name: &str) -> Option<&serde_json::Value> {
+        self.attributes.as_ref()?.get(name)
+    }
+}
+
+fn key_text(key: Json<'_>) -> String {
+    match key.as_str() {
+        Some(key) => {
+            let mut escaped = String::new();
+            let _ = write_escaped(&mut escaped, &key);
+            format!("[\"{escaped}\"]")
+        }
+        None if key.is_null() => String::new(),
+        None => format!("[{}]", key.text()),
+    }
+}

@@ -1,0 +1,127 @@
+//! One `tf.toml`, as written.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde::{Deserialize, Deserializer, de};
+use toml::Spanned;
+
+use super::pattern::Pattern;
+use super::rule::{Rule, one_or_many};
+use crate::glob::Glob;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Section {
+    version: Option<Spanned<u32>>,
+    pub protect: Vec<Pattern>,
+    pub protect_types: Vec<Glob>,
+    pub default_protections: Option<bool>,
+    pub max_plan_age: Option<Duration>,
+    pub refresh_first: Option<Vec<Glob>>,
+    pub layers: Option<Vec<PathBuf>>,
+    pub quorum: Vec<WrittenQuorum>,
+    pub rule: Vec<Rule>,
+    pub mute: Vec<Mute>,
+    pub hooks: WrittenHooks,
+    pub workspace: BTreeMap<Spanned<String>, Section>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WrittenQuorum {
+    pub name: String,
+    pub members: Vec<Pattern>,
+    pub max_disrupted: Option<usize>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WrittenHooks {
+    pub pre_apply: Vec<String>,
+    pub post_apply: Vec<String>,
+    pub timeout: Option<Duration>,
+}
+
+/// Attributes whose drift another system owns.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mute {
+    #[serde(rename = "type", deserialize_with = "one_or_many")]
+    pub types: Vec<Glob>,
+    #[serde(alias = "attribute", deserialize_with = "one_or_many")]
+    pub attributes: Vec<Glob>,
+}
+
+/// A length of time such as `90s`, `1h30m` or `2d`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Duration(pub SignedDuration);
+
+impl TryFrom<String> for Duration {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let span = text.trim().parse::<Span>();
+        let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+        let duration = duration.ok().filter(|duration| !duration.is_negative());
+        duration
+            .map(Self)
+            .ok_or_else(|| format!("{text:?} is not a length of time such as \"30m\" or \"1h\""))
+    }
+}
+
+/// Fails while the string is being read, so that the error has its line and not its list's.
+pub fn checked_text<'de, D: Deserializer<'de>, T: TryFrom<String, Error = String>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    struct Text<T>(std::marker::PhantomData<T>);
+    impl<T: TryFrom<String, Error = String>> de::Visitor<'_> for Text<T> {
+        type Value = T;
+
+        fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            out.write_str("a string")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            T::try_from(text.to_owned()).map_err(E::custom)
+        }
+    }
+    deserializer.deserialize_str(Text(std::marker::PhantomData))
+}
+
+impl<'de> Deserialize<'de> for Glob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked_text(deserializer)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct Invalid {
+    pub line: usize,
+    pub problem: String,
+}
+
+impl Section {
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
+        let at = |offset: usize, problem: String| Invalid {
+            line: text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1,
+            problem,
+        };
+        let section: Self = toml::from_str(text)
+            .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message().to_owned()))?;
+        if let Some(version) = section.version.as_ref().filter(|version| *version.get_ref() != FORMAT) {
+            return Err(at(version.span().start, format!("this tf reads policy version {FORMAT}")));
+        }
+        match section.workspace.values().flat_map(|inner| inner.workspace.keys()).next() {
+            Some(nested) => {
+                Err(at(nested.span().start, "a workspace section cannot hold another".to_owned()))
+            }
+            None => Ok(section),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The policy in force: every `tf.toml` that applies, merged.
+
+pub mod file;
+mod find;
+pub mod pattern;
+pub mod rule;
+
+use std::path::{Path, PathBuf};
+
+use jiff::SignedDuration;
+
+use crate::digest::Digest;
+use crate::failure::{Failure, Result};
+use crate::glob::Glob;
+use file::{Mute, Section};
+use pattern::Pattern;
+use rule::Rule;
+
+pub const FILE_NAME: &str = "tf.toml";
+const DEFAULT_REFRESH_FIRST: &str = "vsphere_";
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    /// Farthest first, each with the hash of its text.
+    pub files: Vec<(PathBuf, Digest)>,
+    pub protect: Vec<Pattern>,
+    pub protect_types: Vec<Glob>,
+    pub default_protections: bool,
+    pub max_plan_age: SignedDuration,
+    refresh_first: Option<Vec<Glob>>,
+    /// In build order.
+    pub layers: Vec<PathBuf>,
+    pub quorums: Vec<Quorum>,
+    /// Nearest first, since the first rule that fits wins.
+    pub rules: Vec<Rule>,
+    pub mutes: Vec<Mute>,
+    pub pre_apply: Vec<Hook>,
+    pub post_apply: Vec<Hook>,
+    pub hook_timeout: SignedDuration,
+}
+
+#[derive(Debug, Clone)]
+pub struct Quorum {
+    pub name: String,
+    pub members: Vec<Pattern>,
+    pub max_disrupted: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Hook {
+    pub command: String,
+    pub folder: PathBuf,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            files: Vec::new(),
+            protect: Vec::new(),
+            protect_types: Vec::new(),
+            default_protections: true,
+            max_plan_age: SignedDuration::from_hours(1),
+            refresh_first: None,
+            layers: Vec::new(),
+            quorums: Vec::new(),
+            rules: Vec::new(),
+            mutes: Vec::new(),
+            pre_apply: Vec::new(),
+            post_apply: Vec::new(),
+            hook_timeout: SignedDuration::from_mins(15),
+        }
+    }
+}
+
+impl Policy {
+    pub(crate) fn load(directory: &Path, workspace: &str) -> Result<Self> {
+        let mut policy = Self::default();
+        for (path, text) in find::files_for(directory)? {
+            policy.add(&path, &text, workspace).map_err(|invalid| {
+                Failure::error(format!("the policy is broken: {}:{}", path.display(), invalid.line))
+                    .detail(invalid.to_string())
+                    .next("man 5 tf.toml")
+            })?;
+        }
+        Ok(policy)
+    }
+
+    /// Adds a file that is nearer than all before it.
+    pub fn add(
+        &mut self,
+        path: &Path,
+        text: &str,
+        workspace: &str,
+    ) -> std::result::Result<(), file::Invalid> {
+        let mut section = Section::parse(text)?;
+        let for_workspace = section.workspace.remove(workspace);
+        for section in std::iter::once(section).chain(for_workspace) {
+            self.merge(section, path.parent().unwrap_or(path));
+        }
+        self.files.push((path.to_owned(), Digest::of(text)));
+        Ok(())
+    }
+
+    fn merge(&mut self, section: Section, folder: &Path) {
+        self.protect.extend(section.protect);
+        self.protect_types.extend(section.protect_types);
+        self.default_protections = section.default_protections.unwrap_or(self.default_protections);
+        self.max_plan_age = section.max_plan_age.map_or(self.max_plan_age, |age| age.0);
+        if let Some(types) = section.refresh_first {
+            self.refresh_first.get_or_insert_default().extend(types);
+        }
+        if let Some(layers) = section.layers {
+            self.layers = layers.iter().map(|layer| folder.join(layer)).collect();
+        }
+        for written in section.quorum {
+            let known = self.quorums.iter().position(|quorum| quorum.name == written.name);
+            let mut quorum = known.map_or_else(
+                || Quorum { name: written.name, members: Vec::new(), max_disrupted: 1 },
+                |at| self.quorums.remove(at),
+            );
+            quorum.members.extend(written.members);
+            quorum.max_disrupted = written.max_disrupted.unwrap_or(quorum.max_disrupted);
+            self.quorums.push(quorum);
+        }
+        self.rules.splice(0..0, section.rule);
+        self.mutes.extend(section.mute);
+        let hook = |command| Hook { command, folder: folder.to_owned() };
+        self.pre_apply.extend(section.hooks.pre_apply.into_iter().map(hook));
+        self.post_apply.extend(section.hooks.post_apply.into_iter().map(hook));
+        self.hook_timeout = section.hooks.timeout.map_or(self.hook_timeout, |limit| limit.0);
+    }
+
+    pub fn refreshes_first(&self, kind: &str) -> bool {
+        match &self.refresh_first {
+            Some(types) => types.iter().any(|glob| glob.matches(kind)),
+            None => kind.starts_with(DEFAULT_REFRESH_FIRST),
+        }
+    }
+
+    pub fn mutes(&self, kind: &str, dotted_path: &str) -> bool {
+        self.mutes.iter().any(|mute| {
+            mute.types.iter().any(|glob| glob.matches(kind))
+                && mute.attributes.iter().any(|glob| glob.covers(dotted_path))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn protections_add_up_and_the_nearest_single_value_wins() {
+        let mut policy = Policy::default();
+        let outer = "protect = ['a.a']\nmax_plan_age = '2d'\n[workspace.prod]\nprotect = ['a.b']\nmax_plan_age = '5m'";
+        let inner = "protect = ['a.c']\nmax_plan_age = '1h30m'\n[workspace.dev]\nprotect = ['a.d']";
+        policy.add(Path::new("/r/tf.toml"), outer, "prod").unwrap();
+        assert_eq!(policy.max_plan_age, SignedDuration::from_mins(5));
+        policy.add(Path::new("/r/s/tf.toml"), inner, "prod").unwrap();
+        assert_eq!(policy.protect.iter().map(Pattern::to_string).collect::<Vec<_>>(), ["a.a", "a.b", "a.c"]);
+        assert_eq!(policy.max_plan_age, SignedDuration::from_mins(90));
+    }
+
+    #[test]
+    fn a_mistake_is_named_by_line_even_in_another_workspace() {
+        let cases = [
+            ("\nprotcet = []", 2, "protcet"),
+            ("[workspace.other]\nprotect = [\n  'a.b',\n  'a.b[',\n]", 4, "malformed pattern"),
+            ("max_plan_age = 'soon'", 1, "length of time"),
+            ("\n[workspace.a.workspace.b]", 2, "cannot hold"),
+            ("version = 2", 1, "version 1"),
+            ("[[rule]]\ntype = 'a'\nattribute = 'b'\nclass = 'fine'", 4, "fine"),
+        ];
+        for (text, line, cause) in cases {
+            let invalid = Section::parse(text).unwrap_err();
+            assert_eq!(invalid.line, line, "{text}");
+            assert!(invalid.problem.contains(cause), "{}", invalid.problem);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! How plans and applies change what is remembered.
+
+use super::change::real_edits;
+use super::memory::{Memory, Trace};
+use super::rulebook::Rulebook;
+use super::{Context, Review};
+use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::diff::Diff;
+
+impl Context<'_> {
+    /// Protection sticks to each of `addresses` that has it now.
+    pub fn after_seeing<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Memory {
+        let mut memory = self.memory.clone();
+        for address in addresses {
+            if !memory.protected.contains_key(address) && self.protection(address).is_some() {
+                memory.protected.entry(address.clone()).or_default();
+            }
+        }
+        memory
+    }
+
+    pub fn after_plan(&self, plan: &Plan) -> Memory {
+        let former = plan.changes.iter().filter_map(|change| change.moved_from.as_ref());
+        let mut memory = self.after_seeing(plan.managed_addresses().chain(former));
+        for change in plan.changes.iter().filter(|change| change.action == Action::NoOp) {
+            memory.applied.remove(&change.address);
+            memory
+                .drift
+                .get_mut(&change.address)
+                .into_iter()
+                .flatten()
+                .for_each(|trace| trace.adopted = true);
+        }
+        memory
+    }
+
+    /// Even an apply that fails writes its refresh and its moves to state.
+    pub fn before_apply(&self, review: &Review<'_>) -> Memory {
+        let mut memory = self.after_plan(review.plan);
+        for change in review.plan.changes.iter().chain(&review.plan.drift) {
+            if let Some(from) = &change.moved_from {
+                if self.protection(from).is_some() {
+                    memory.protected.entry(from.clone()).or_default();
+                }
+                memory.follow_move(from, &change.address);
+            }
+        }
+        for drift in &review.drift {
+            memory.record_drift(&drift.resource.address, &drift.traces);
+        }
+        memory
+    }
+
+    /// Only objects that the plan covered count: a targeted or refresh-only apply lifts nothing elsewhere.
+    pub fn after_apply(&self, plan: &Plan) -> Memory {
+        let mut memory = self.memory.clone();
+        let rules = Rulebook::new(self.policy);
+        for change in plan.changes.iter().filter(|change| change.deposed.is_none()) {
+            let address = &change.address;
+            let keeps_protection = !change.action.vacates() && self.lasting_protection(address).is_some();
+            let protection = memory.protected.remove(address).filter(|_| keeps_protection);
+            memory.forget(address);
+            memory.protected.extend(protection.map(|former| (address.clone(), former)));
+            if let (Action::Update, Some(values)) = (&change.action, &change.values) {
+                let diff = Diff::of(&change.kind, values);
+                let edits = real_edits(plan, change, &diff, &rules);
+                memory
+                    .applied
+                    .insert(address.clone(), edits.into_iter().map(|(edit, _)| Trace::of(edit)).collect());
+            }
+        }
+        memory
+    }
+}

@@ -1,0 +1,123 @@
+//! What `tf` remembers about one stack between commands. Values are kept only as digests.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cmdline::operation::Mode;
+use crate::digest::Digest;
+use crate::plan::address::Address;
+use crate::plan::diff::{Edit, EditKind};
+use crate::plan::json::Json;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// Addresses that a plan saw protected, each with the addresses it was moved from.
+    pub protected: BTreeMap<Address, BTreeSet<Address>>,
+    /// Outside changes that an apply has written to state, so that plans no longer show them.
+    pub drift: BTreeMap<Address, Vec<Trace>>,
+    /// The edits of each object's last update.
+    pub applied: BTreeMap<Address, Vec<Trace>>,
+    /// By quorum, a roll step whose `post_apply` hooks have not passed yet.
+    pub unchecked_steps: BTreeMap<String, Briefing>,
+}
+
+/// What hooks are told about an apply. It holds no secret.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Briefing {
+    pub plan_id: String,
+    pub mode: Mode,
+    /// The review as JSON.
+    pub review: String,
+}
+
+/// An edit, reduced to what recognises it later.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    /// Empty when the whole object vanished.
+    path: Vec<String>,
+    before: String,
+    after: String,
+    /// A plan has left this drift alone, so only going back to the old value undoes it.
+    pub adopted: bool,
+}
+
+impl Memory {
+    pub fn drift_at(&self, address: &Address) -> &[Trace] {
+        self.drift.get(address).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn applied_at(&self, address: &Address) -> &[Trace] {
+        self.applied.get(address).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn record_drift(&mut self, address: &Address, traces: &[Trace]) {
+        let known = self.drift.entry(address.clone()).or_default();
+        known.retain(|old| !traces.iter().any(|new| new.path == old.path));
+        known.extend_from_slice(traces);
+    }
+
+    /// Makes all that is known of `from` hold for `to` as well.
+    pub fn follow_move(&mut self, from: &Address, to: &Address) {
+        if let Some(mut former) = self.protected.get(from).cloned() {
+            former.insert(from.clone());
+            self.protected.entry(to.clone()).or_default().extend(former);
+        }
+        if let Some(traces) = self.drift.get(from).cloned() {
+            self.record_drift(to, &traces);
+        }
+    }
+
+    pub fn forget(&mut self, address: &Address) {
+        self.protected.remove(address);
+        self.drift.remove(address);
+        self.applied.remove(address);
+    }
+}
+
+/// Null and empty are one value, and so is a collection however it is laid out.
+fn fingerprint(value: Json<'_>) -> String {
+    let text = value.as_str().unwrap_or_else(|| value.text().split_whitespace().collect::<String>().into());
+    Digest::of(if value.is_empty() { "" } else { &text }).short().to_owned()
+}
+
+fn path_of(edit: &Edit<'_>) -> Vec<String> {
+    let shown = edit.path.secret_below.unwrap_or(usize::MAX);
+    let steps = edit.path.identity().enumerate();
+    steps
+        .map(|(depth, step)| if depth < shown { step } else { Digest::of(step).short().to_owned() })
+        .collect()
+}
+
+impl Trace {
+    pub fn of(edit: &Edit<'_>) -> Self {
+        Self {
+            path: path_of(edit),
+            before: fingerprint(edit.before),
+            after: fingerprint(edit.after),
+            adopted: false,
+        }
+    }
+
+    pub fn vanishing() -> Self {
+        Self::default()
+    }
+
+    pub fn is_vanishing(&self) -> bool {
+        self.path.is_empty()
+    }
+
+    pub fn is_undone_by(&self, edit: &Edit<'_>) -> bool {
+        let path = path_of(edit);
+        if path == self.path && !edit.before.is_object() {
+            let restores = edit.kind == EditKind::Unknown || fingerprint(edit.after) == self.before;
+            return fingerprint(edit.before) == self.after && (restores || !self.adopted);
+        }
+        let encloses_it = self.path.starts_with(&path);
+        !self.is_vanishing() && (encloses_it || (path.starts_with(&self.path) && !self.adopted))
+    }
+
+    pub fn is_repeated_by(&self, edit: &Edit<'_>) -> bool {
+        edit.kind != EditKind::Unknown && path_of(edit) == self.path && fingerprint(edit.after) == self.after
+    }
+}

@@ -1,0 +1,145 @@
+//! One pure function from a plan, the policy and what is remembered, to a review.
+
+pub mod change;
+pub mod drift;
+pub mod expect;
+pub mod finding;
+pub mod knowledge;
+mod learning;
+pub mod memory;
+pub mod notes;
+pub mod protection;
+pub mod quorum;
+mod refactor;
+mod rulebook;
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::{Plan, ResourceChange};
+use crate::policy::Policy;
+use crate::policy::rule::Class;
+use change::Change;
+use drift::Drift;
+use memory::Memory;
+use notes::Note;
+use protection::PreventDestroy;
+use quorum::Breach;
+use rulebook::Rulebook;
+
+/// All that a review knows besides the plan.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub policy: &'a Policy,
+    pub memory: &'a Memory,
+    pub prevent_destroy: &'a PreventDestroy,
+    /// Locked provider versions by `namespace/name`.
+    pub providers: &'a HashMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Clean,
+    Safe,
+    Review,
+    Stop,
+}
+
+#[derive(Debug)]
+pub struct Review<'p> {
+    pub plan: &'p Plan,
+    pub verdict: Verdict,
+    /// In the plan's order, no-ops left out.
+    pub changes: Vec<Change<'p>>,
+    /// Noise left out, muted attributes still in.
+    pub drift: Vec<Drift<'p>>,
+    pub breaches: Vec<Breach>,
+    pub notes: Vec<Note>,
+}
+
+pub fn review<'p>(plan: &'p Plan, context: &Context<'_>) -> Review<'p> {
+    let rules = Rulebook::new(context.policy);
+    let drift = judge_drift(plan, context, &rules);
+    let drift_at: HashMap<&Address, &Drift<'_>> =
+        drift.iter().map(|drift| (&drift.resource.address, drift)).collect();
+    let judge = |resource: &'p ResourceChange| {
+        let fresh_drift = resource.addresses().find_map(|address| drift_at.get(address).copied());
+        Change::judge(plan, resource, fresh_drift, context, &rules)
+    };
+    let changes: Vec<Change<'p>> =
+        plan.changes.iter().filter(|change| !change.is_no_op()).map(judge).collect();
+    let breaches = quorum::breaches(&context.policy.quorums, plan, &changes);
+
+    let mut notes = Vec::from_iter(breaches.iter().filter_map(|breach| {
+        let message = format!("Quorum at risk: {}. Use `tf roll {}` for:", breach.summary(), breach.quorum);
+        Note::listing("quorum", message, &breach.disrupted)
+    }));
+    notes.extend(notes::beyond_the_diff(plan, &changes, context));
+    notes.extend(refactor::advice(plan, &changes));
+
+    let of_the_whole = if plan.errored || !breaches.is_empty() {
+        Verdict::Stop
+    } else if !plan.invocations.is_empty() || plan.deferred > 0 {
+        Verdict::Review
+    } else if plan.changed_outputs > 0 {
+        Verdict::Safe
+    } else {
+        Verdict::Clean
+    };
+    let verdict = changes.iter().map(Change::verdict).fold(of_the_whole, Verdict::max);
+    Review { plan, verdict, changes, drift, breaches, notes }
+}
+
+fn judge_drift<'p>(plan: &'p Plan, context: &Context<'_>, rules: &Rulebook<'_>) -> Vec<Drift<'p>> {
+    if plan.drift.is_empty() {
+        return Vec::new();
+    }
+    let live = plan.changes.iter().filter(|change| change.deposed.is_none());
+    let planned: HashMap<&Address, &ResourceChange> = live.map(|change| (&change.address, change)).collect();
+    let judge = |resource: &'p ResourceChange| {
+        Drift::judge(plan, resource, planned.get(&resource.address).copied(), context.policy, rules)
+    };
+    plan.drift.iter().filter_map(judge).collect()
+}
+
+impl Change<'_> {
+    pub fn verdict(&self) -> Verdict {
+        let action = &self.resource.action;
+        if self.guard_cause().is_some() || self.class >= Some(Class::Unsafe) {
+            Verdict::Stop
+        } else if action.is_idle()
+            || (*action == Action::Update && self.class.is_some_and(Class::is_safe) && !self.needs_a_look())
+        {
+            Verdict::Safe
+        } else {
+            Verdict::Review
+        }
+    }
+
+    fn needs_a_look(&self) -> bool {
+        self.resource.importing || self.reverts_drift || self.data_loss || self.disruptive
+    }
+}
+
+impl<'p> Review<'p> {
+    pub fn real_drift(&self) -> impl Iterator<Item = &Drift<'p>> {
+        self.drift.iter().filter(|drift| drift.is_real())
+    }
+
+    /// How many objects get each action.
+    pub fn counts(&self) -> BTreeMap<String, usize> {
+        let mut counts = BTreeMap::new();
+        self.changes.iter().for_each(|change| *counts.entry(change.resource.verb()).or_default() += 1);
+        counts.into_iter().map(|(verb, count)| (verb.to_owned(), count)).collect()
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &'p Address> {
+        let drifted =
+            self.real_drift().filter(|_| self.changes.is_empty()).map(|drift| &drift.resource.address);
+        self.changes.iter().flat_map(|change| change.resource.addresses()).chain(drifted)
+    }
+}

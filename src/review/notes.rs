@@ -1,0 +1,139 @@
+//! What the diff does not show.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::Context;
+use super::change::Change;
+use super::finding::Code;
+use super::knowledge::TYPES;
+use super::protection::Reason;
+use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+
+#[derive(Debug, Serialize)]
+pub struct Note {
+    pub code: &'static str,
+    pub message: String,
+    /// What the note is about, one a line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<String>,
+    /// Configuration to paste.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snippet: Option<String>,
+}
+
+impl Note {
+    pub fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), items: Vec::new(), snippet: None }
+    }
+
+    /// No items, no note.
+    pub fn listing(
+        code: &'static str,
+        message: impl Into<String>,
+        items: impl IntoIterator<Item = impl ToString>,
+    ) -> Option<Self> {
+        let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+        (!items.is_empty()).then(|| Self { items, ..Self::new(code, message) })
+    }
+}
+
+pub fn beyond_the_diff(plan: &Plan, changes: &[Change<'_>], context: &Context<'_>) -> Vec<Note> {
+    let addresses = |is_meant: &dyn Fn(&Change<'_>) -> bool| -> Vec<&Address> {
+        changes.iter().filter(|change| is_meant(change)).map(|change| &change.resource.address).collect()
+    };
+    let with_finding = |code| addresses(&|change| change.findings.iter().any(|finding| finding.code == code));
+    let deferred = format!(
+        "{} changes are deferred to a later plan, so this review does not cover them.",
+        plan.deferred
+    );
+    let mut notes = Vec::from_iter(
+        [
+            plan.errored
+                .then(|| Note::new("errored", "The plan errored. It is incomplete and cannot be applied.")),
+            Note::listing("action", "These actions run at apply:", &plan.invocations),
+            Note::listing(
+                "provisioner",
+                "These provisioners run at apply:",
+                provisioners(plan, changes, Action::creates),
+            ),
+            Note::listing(
+                "provisioner",
+                "These provisioners run at apply if they have when = destroy:",
+                provisioners(plan, changes, |action| *action == Action::Delete),
+            ),
+            Note::listing(
+                "deferred_read",
+                "These data sources are read only at apply, so what they feed is not known yet:",
+                addresses(&|change| change.resource.action == Action::Read),
+            ),
+            (plan.deferred > 0).then(|| Note::new("deferred", deferred)),
+            Note::listing(
+                "import_changes",
+                "These imports also change what they adopt:",
+                with_finding(Code::ImportChanges),
+            ),
+            Note::listing(
+                "never_settles",
+                "A change that was applied came back on:",
+                with_finding(Code::NeverSettles),
+            ),
+            Note::listing(
+                "protection_lifted",
+                "Applying this plan lifts the protection of:",
+                lifted(plan, context),
+            ),
+        ]
+        .into_iter()
+        .flatten(),
+    );
+    let updates = |kind: &str, change: &Change<'_>| {
+        change.resource.action == Action::Update && *change.resource.kind == *kind
+    };
+    for (kind, experience) in &TYPES.overwrites {
+        let message = format!(
+            "An update to {kind} can overwrite settings that its provider does not model; {experience}:"
+        );
+        notes.extend(Note::listing(
+            "overwrites_unmodelled",
+            message,
+            addresses(&|change| updates(kind, change)),
+        ));
+    }
+    for bug in &TYPES.provider_bug {
+        let shows_it = |change: &Change<'_>| {
+            let mut attributes = change.findings.iter().filter_map(|finding| finding.attribute.as_deref());
+            updates(&bug.kind, change) && attributes.any(|attribute| bug.attribute.matches(attribute))
+        };
+        let found = bug.found_in(context.providers);
+        notes.extend(
+            found.and_then(|found| {
+                Note::listing("provider_bug", found + " It shows on:", addresses(&shows_it))
+            }),
+        );
+    }
+    notes
+}
+
+fn provisioners(plan: &Plan, changes: &[Change<'_>], runs_them: fn(&Action) -> bool) -> Vec<String> {
+    if !plan.configuration.has_provisioners() {
+        return Vec::new();
+    }
+    let resources =
+        changes.iter().map(|change| change.resource).filter(|resource| runs_them(&resource.action));
+    let listed = resources.filter_map(|resource| {
+        let kinds = &plan.configuration.block_of(&resource.address)?.provisioners;
+        (!kinds.is_empty()).then(|| format!("{} ({})", resource.address, kinds.join(", ")))
+    });
+    listed.collect()
+}
+
+fn lifted<'p>(plan: &'p Plan, context: &Context<'_>) -> BTreeSet<&'p Address> {
+    let standing =
+        plan.changes.iter().filter(|change| !change.action.vacates()).map(|change| &change.address);
+    let remembered = standing.filter(|address| context.memory.protected.contains_key(address));
+    remembered.filter(|address| context.protection(address) == Some(Reason::Remembered)).collect()
+}

@@ -1,0 +1,88 @@
+//! Whether an address is protected, and why.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use super::Context;
+use super::knowledge::TYPES;
+use crate::plan::address::Address;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reason {
+    Pattern(Box<str>),
+    Type(Box<str>),
+    PreventDestroy,
+    BuiltIn,
+    /// It was moved from an address that is protected.
+    MovedFrom(Address),
+    /// Nothing protects it now, but a plan saw it protected.
+    Remembered,
+}
+
+/// The blocks that set `prevent_destroy`.
+#[derive(Debug, Default)]
+pub struct PreventDestroy {
+    pub blocks: HashSet<Address>,
+    /// Modules (`None` is the root) with a file that mentions it but cannot be parsed.
+    pub whole_modules: Vec<Option<Address>>,
+}
+
+impl PreventDestroy {
+    fn covers(&self, address: &Address) -> bool {
+        if self.blocks.is_empty() && self.whole_modules.is_empty() {
+            return false;
+        }
+        let block = address.block();
+        self.blocks.contains(&block)
+            || self
+                .whole_modules
+                .iter()
+                .any(|module| module.as_ref().is_none_or(|module| module.contains(&block)))
+    }
+}
+
+impl Context<'_> {
+    pub fn protection(&self, address: &Address) -> Option<Reason> {
+        let remembered = || self.memory.protected.contains_key(address).then_some(Reason::Remembered);
+        self.lasting_protection(address).or_else(remembered)
+    }
+
+    /// Protection that the next apply does not lift.
+    pub fn lasting_protection(&self, address: &Address) -> Option<Reason> {
+        self.declared_protection(address).or_else(|| {
+            let former = self.memory.protected.get(address)?;
+            former
+                .iter()
+                .find(|former| self.declared_protection(former).is_some())
+                .cloned()
+                .map(Reason::MovedFrom)
+        })
+    }
+
+    fn declared_protection(&self, address: &Address) -> Option<Reason> {
+        let kind = address.managed_type()?;
+        let policy = self.policy;
+        if let Some(pattern) = policy.protect.iter().find(|pattern| pattern.covers(address)) {
+            Some(Reason::Pattern(pattern.to_string().into()))
+        } else if let Some(glob) = policy.protect_types.iter().find(|glob| glob.matches(kind)) {
+            Some(Reason::Type(glob.as_str().into()))
+        } else if self.prevent_destroy.covers(address) {
+            Some(Reason::PreventDestroy)
+        } else {
+            (policy.default_protections && TYPES.is_stateful(kind)).then_some(Reason::BuiltIn)
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pattern(pattern) => write!(out, "the pattern {pattern}"),
+            Self::Type(glob) => write!(out, "protect_types {glob}"),
+            Self::PreventDestroy => out.write_str("prevent_destroy"),
+            Self::BuiltIn => out.write_str("its stateful type"),
+            Self::MovedFrom(former) => write!(out, "its former address {former}"),
+            Self::Remembered => out.write_str("an earlier plan (protection is sticky)"),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The variables that choose which system a plan is for. Tokens and keys rotate, so they are left out.
+
+use std::collections::BTreeMap;
+
+use super::environment_variable;
+use crate::digest::Digest;
+
+#[rustfmt::skip]
+const CHOOSERS: &[&str] = &[
+    "VSPHERE_SERVER", "RANCHER_URL", "NETBOX_SERVER_URL", "NETBOX_API_URL", "PROXMOX_VE_ENDPOINT", "PM_API_URL",
+    "AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ROLE_ARN", "AWS_VAULT",
+    "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_ENDPOINT_URL",
+    "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID", "ARM_ENVIRONMENT", "AZURE_SUBSCRIPTION_ID", "AZURE_TENANT_ID",
+    "AZURE_CONFIG_DIR",
+    "GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "GOOGLE_REGION", "GOOGLE_ZONE",
+    "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", "CLOUDSDK_CORE_PROJECT", "CLOUDSDK_COMPUTE_REGION",
+    "CLOUDSDK_COMPUTE_ZONE", "CLOUDSDK_ACTIVE_CONFIG_NAME",
+    "OS_CLOUD", "OS_AUTH_URL", "OS_REGION_NAME", "OS_PROJECT_ID", "OS_PROJECT_NAME", "OS_TENANT_ID",
+    "OS_TENANT_NAME", "OS_PROJECT_DOMAIN_NAME", "OS_PROJECT_DOMAIN_ID", "OS_CLIENT_CONFIG_FILE",
+    "KUBECONFIG", "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBE_CTX", "KUBE_CTX_CLUSTER", "KUBE_HOST",
+    "VAULT_ADDR", "VAULT_NAMESPACE", "CONSUL_HTTP_ADDR", "NOMAD_ADDR", "DOCKER_HOST", "GITHUB_OWNER",
+    "TF_CLOUD_ORGANIZATION", "TF_CLOUD_HOSTNAME", "TF_CLOUD_PROJECT", "TF_HTTP_ADDRESS",
+];
+
+pub fn capture() -> BTreeMap<String, Digest> {
+    CHOOSERS
+        .iter()
+        .filter_map(|&name| Some((name.to_owned(), Digest::of(environment_variable(name)?))))
+        .collect()
+}

@@ -1,0 +1,247 @@
+//! The configuration on disk: its files, variables, `prevent_destroy` and locked providers.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use hcl_edit::structure::{Block, Body};
+use hcl_edit::visit::Visit;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::expression::{parse_body, text_of};
+use super::named_files::{Candidates, Finder};
+use super::{LOCK_FILE, Stack};
+use crate::digest::Digest;
+use crate::failure::{Failure, OrFail, Result, read_if_present};
+use crate::plan::address::Address;
+use crate::review::protection::PreventDestroy;
+
+const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+const PREVENT_DESTROY: &str = "prevent_destroy";
+
+#[derive(Debug, Default)]
+pub struct Configuration {
+    pub files: BTreeMap<String, Digest>,
+    pub candidates: Candidates,
+    /// The root module's variables.
+    pub variables: BTreeMap<String, Declared>,
+    /// A root file could not be parsed, so `variables` may lack some.
+    pub may_lack_variables: bool,
+    pub prevent_destroy: PreventDestroy,
+    /// Locked versions by `namespace/name`.
+    pub providers: HashMap<String, String>,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Declared {
+    pub ephemeral: bool,
+    /// Terraform needs its value to load the configuration at all.
+    pub constant: bool,
+    pub has_default: bool,
+    /// Its type makes the engine read `-var` text as HCL.
+    pub structured: bool,
+}
+
+/// How much of the configuration a command needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Only what a review needs.
+    Protections,
+    Inputs,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    #[serde(rename = "Modules")]
+    modules: Option<Vec<Installed>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Installed {
+    key: String,
+    dir: String,
+}
+
+/// A folder, and the prefix (`module.a.module.b.`) of each call to it.
+struct Module {
+    folder: String,
+    prefixes: Vec<String>,
+}
+
+impl Configuration {
+    pub fn read(stack: &Stack, depth: Depth) -> Result<Self> {
+        let mut configuration = Self::default();
+        for module in modules(stack)? {
+            let folder = stack.directory.join(&module.folder);
+            // Downloaded modules cannot name the operator's files, and are large.
+            let wants_inputs = depth == Depth::Inputs && !folder.starts_with(&stack.data_directory);
+            for name in file_names(&folder, is_configuration)? {
+                let path = folder.join(&name);
+                let bytes = std::fs::read(&path).or_cannot("read", &path)?;
+                if depth == Depth::Inputs {
+                    configuration.files.insert(stack.name_of(&path), Digest::of(&bytes));
+                }
+                let text = text_of(&bytes);
+                if wants_inputs || text.contains(PREVENT_DESTROY) {
+                    configuration.scan(&module, &name, &text);
+                }
+            }
+        }
+        if let Some(bytes) = read_if_present(&stack.directory.join(LOCK_FILE))? {
+            configuration.files.insert(LOCK_FILE.to_owned(), Digest::of(&bytes));
+            configuration.providers =
+                parse_body(&text_of(&bytes)).map(|body| locked_providers(&body)).unwrap_or_default();
+        }
+        Ok(configuration)
+    }
+
+    pub fn declared(&self, name: &str) -> Declared {
+        self.variables.get(name).copied().unwrap_or_default()
+    }
+
+    fn scan(&mut self, module: &Module, name: &str, text: &str) {
+        let mut finder = Finder::new(&module.folder, &mut self.candidates);
+        if name.ends_with(".json") {
+            finder.scan_unparsed(text);
+            if let Ok(document) = serde_json::from_str(text) {
+                return self.scan_json(module, &document);
+            }
+        } else if let Some(body) = parse_body(text) {
+            finder.visit_body(&body);
+            return body.blocks().for_each(|block| self.scan_block(module, block));
+        } else {
+            finder.scan_unparsed(text);
+        }
+        // The engine may accept what this parser does not, so assume the most.
+        self.may_lack_variables |= module.is_root();
+        if text.contains(PREVENT_DESTROY) {
+            let calls =
+                module.prefixes.iter().map(|prefix| Address::parse(prefix.trim_end_matches('.')).ok());
+            self.prevent_destroy.whole_modules.extend(calls);
+        }
+    }
+
+    fn scan_block(&mut self, module: &Module, block: &Block) {
+        let setting = |block: &Block, name: &str| {
+            Some(block.body.get_attribute(name)?.value.to_string().trim().to_owned())
+        };
+        match (block.ident.as_str(), block.labels.as_slice()) {
+            ("variable", [name]) if module.is_root() => self.declare(name, &|key| setting(block, key)),
+            ("resource", [kind, name]) => {
+                let mut values = block
+                    .body
+                    .get_blocks("lifecycle")
+                    .filter_map(|lifecycle| setting(lifecycle, PREVENT_DESTROY));
+                if values.any(|value| value != "false") {
+                    self.protect(module, kind, name);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn scan_json(&mut self, module: &Module, document: &Value) {
+        let top = |wanted: &'static str| {
+            members(document).filter(move |(key, _)| *key == wanted).flat_map(|(_, all)| members(all))
+        };
+        for (name, body) in top("variable").filter(|_| module.is_root()) {
+            let setting = |key: &str| {
+                let (_, value) = members(body).find(|(known, _)| *known == key)?;
+                Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            };
+            self.declare(name, &setting);
+        }
+        for (kind, resources) in top("resource") {
+            for (name, body) in members(resources) {
+                let mut lifecycle = members(body)
+                    .filter(|(key, _)| *key == "lifecycle")
+                    .flat_map(|(_, block)| members(block));
+                if lifecycle.any(|(key, value)| key == PREVENT_DESTROY && *value != false) {
+                    self.protect(module, kind, name);
+                }
+            }
+        }
+    }
+
+    /// Override files may declare a variable again.
+    fn declare(&mut self, name: &str, setting: &dyn Fn(&str) -> Option<String>) {
+        let declared = self.variables.entry(name.to_owned()).or_default();
+        declared.ephemeral |= setting("ephemeral").is_some_and(|value| value == "true");
+        declared.constant |= setting("const").is_some_and(|value| value == "true");
+        declared.has_default |= setting("default").is_some();
+        declared.structured |=
+            setting("type").is_some_and(|kind| !matches!(kind.as_str(), "string" | "number" | "bool"));
+    }
+
+    fn protect(&mut self, module: &Module, kind: &str, name: &str) {
+        let blocks = module
+            .prefixes
+            .iter()
+            .filter_map(|prefix| Address::parse(&format!("{prefix}{kind}.{name}")).ok());
+        self.prevent_destroy.blocks.extend(blocks);
+    }
+}
+
+impl Module {
+    fn is_root(&self) -> bool {
+        self.prefixes.iter().any(String::is_empty)
+    }
+}
+
+/// JSON configuration may write any block as an object or as a list of them.
+fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let objects = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    objects.iter().filter_map(Value::as_object).flatten().map(|(key, value)| (key.as_str(), value))
+}
+
+/// The root and every module that `init` recorded. The engine plans with no others.
+fn modules(stack: &Stack) -> Result<Vec<Module>> {
+    let path = stack.data_directory.join("modules/modules.json");
+    let manifest = read_if_present(&path)?.filter(|bytes| !bytes.is_empty());
+    let manifest =
+        manifest.map(|bytes| serde_json::from_slice::<Manifest>(&bytes)).transpose().map_err(|_| {
+            Failure::error(format!("cannot list the modules: {} is damaged", path.display())).next("tf init")
+        })?;
+    let mut calls = BTreeMap::from([(".".to_owned(), vec![String::new()])]);
+    for installed in manifest.and_then(|manifest| manifest.modules).into_iter().flatten() {
+        if !installed.key.is_empty() {
+            let prefix = installed.key.split('.').map(|name| format!("module.{name}.")).collect();
+            calls.entry(installed.dir).or_default().push(prefix);
+        }
+    }
+    Ok(calls.into_iter().map(|(folder, prefixes)| Module { folder, prefixes }).collect())
+}
+
+fn is_configuration(name: &str) -> bool {
+    !name.starts_with('.') && ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+pub fn has_configuration(folder: &Path) -> Result<bool> {
+    Ok(!file_names(folder, is_configuration)?.is_empty())
+}
+
+/// Sorted names of the files in `folder` that `is_wanted`. A folder that is gone has none.
+pub fn file_names(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+    let entries = match folder.read_dir() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.or_cannot("list", folder)?,
+    };
+    let paths: Vec<PathBuf> =
+        entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>().or_cannot("list", folder)?;
+    let name = |path: &PathBuf| {
+        Some(path.file_name()?.to_string_lossy().into_owned())
+            .filter(|name| is_wanted(name) && !path.is_dir())
+    };
+    let mut names: Vec<String> = paths.iter().filter_map(name).collect();
+    names.sort_unstable();
+    Ok(names)
+}
+
+fn locked_providers(lock: &Body) -> HashMap<String, String> {
+    let locked = |block: &Block| {
+        let (_host, name) = block.labels.first()?.as_str().split_once('/')?;
+        Some((name.to_owned(), block.body.get_attribute("version")?.value.as_str()?.to_owned()))
+    };
+    lock.get_blocks("provider").filter_map(locked).collect()
+}

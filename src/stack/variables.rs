@@ -1,0 +1,173 @@
+//! The values of root variables, from every source the engine reads, kept as digests of their meaning.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::Stack;
+use super::configuration::{Configuration, file_names};
+use super::expression::{literal, parse_body, parse_literal, scalars_as_text, text_of};
+use crate::cmdline::args::Args;
+use crate::cmdline::flags::Role;
+use crate::digest::Digest;
+use crate::failure::{Failure, OrFail, Result};
+
+pub type Digests = BTreeMap<String, Digest>;
+
+/// One `-var` or `-var-file`.
+#[derive(Debug, Clone)]
+pub struct Setting {
+    /// The flag as the engine gets it.
+    pub word: String,
+    /// The flag without any value that may be a secret.
+    pub shown: String,
+    /// A variable file that can be read again later.
+    pub file: Option<PathBuf>,
+    pub values: Digests,
+}
+
+/// The variable flags of one command line, in order.
+#[derive(Debug, Clone, Default)]
+pub struct Settings(pub Vec<Setting>);
+
+impl Settings {
+    /// A pipe such as `<(sops -d secrets.tfvars)` can be read only once, so `keep` saves a copy.
+    pub fn read(
+        args: &Args,
+        stack: &Stack,
+        configuration: &Configuration,
+        keep: &dyn Fn(&str, &[u8]) -> Result<PathBuf>,
+    ) -> Result<Self> {
+        let mut settings = Vec::new();
+        for given in args.with_role(&[Role::Variable]) {
+            let value = given.value.as_deref().unwrap_or_default();
+            let mut setting =
+                Setting { word: given.word(), shown: given.word(), file: None, values: Digests::new() };
+            if given.flag.name == "var" {
+                let (name, text) =
+                    value.split_once('=').ok_or_else(|| Failure::error("-var needs the form NAME=VALUE"))?;
+                setting.shown = format!("-var={name}=...");
+                setting.values.insert(name.to_owned(), digest_of_text(name, text, configuration));
+            } else {
+                let path = stack.directory.join(value);
+                let bytes = std::fs::read(&path).or_cannot("read the variable file", Path::new(value))?;
+                setting.values = file_values(value, &bytes);
+                if path.is_file() && !path.starts_with("/dev") {
+                    setting.file = Some(stack.resolve(value));
+                } else {
+                    let name = if value.ends_with(".json") { "piped.tfvars.json" } else { "piped.tfvars" };
+                    setting.word = format!("-var-file={}", keep(name, &bytes)?.display());
+                }
+            }
+            settings.push(setting);
+        }
+        Ok(Self(settings))
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        self.0.iter().map(|setting| setting.word.clone()).collect()
+    }
+
+    /// The flags that give a value which no plan file holds, or which the engine needs before it opens one.
+    pub fn words_needed_again(&self, configuration: &Configuration) -> Vec<String> {
+        let is_needed =
+            |name: &String| configuration.declared(name).ephemeral || configuration.declared(name).constant;
+        self.0
+            .iter()
+            .filter(|setting| setting.values.keys().any(is_needed))
+            .map(|setting| setting.word.clone())
+            .collect()
+    }
+
+    /// The last value given for each variable.
+    pub fn values(&self) -> Digests {
+        self.0.iter().flat_map(|setting| setting.values.clone()).collect()
+    }
+}
+
+/// Leaves out what a receipt does not bind: ephemeral variables, and names that are not declared.
+pub fn bound(mut values: Digests, configuration: &Configuration) -> Digests {
+    values.retain(|name, _| match configuration.variables.get(name) {
+        Some(declared) => !declared.ephemeral,
+        None => configuration.may_lack_variables || name.starts_with('('),
+    });
+    values
+}
+
+/// The variable files that the engine loads unasked, in its order.
+pub fn automatic_files(stack: &Stack) -> Result<Vec<PathBuf>> {
+    let mut names =
+        file_names(&stack.directory, |name| matches!(name, "terraform.tfvars" | "terraform.tfvars.json"))?;
+    names.extend(file_names(&stack.directory, |name| {
+        name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json")
+    })?);
+    Ok(names.iter().map(|name| stack.directory.join(name)).collect())
+}
+
+pub fn from_environment(configuration: &Configuration) -> Digests {
+    let variables = std::env::vars_os().filter_map(|(name, value)| {
+        let name = name.to_str()?.strip_prefix("TF_VAR_")?;
+        Some((name.to_owned(), digest_of_text(name, &value.to_string_lossy(), configuration)))
+    });
+    variables.collect()
+}
+
+/// Every variable that has a value from some source, defaults aside.
+pub fn effective(stack: &Stack, configuration: &Configuration, settings: &Settings) -> Result<Digests> {
+    let mut values = from_environment(configuration);
+    for path in automatic_files(stack)? {
+        values.extend(file_values(&path.to_string_lossy(), &std::fs::read(&path).or_cannot("read", &path)?));
+    }
+    values.extend(settings.values());
+    Ok(values)
+}
+
+/// A file that does not parse is one nameless value, so that any edit to it still counts.
+pub fn file_values(name: &str, bytes: &[u8]) -> Digests {
+    let text = text_of(bytes);
+    let values = if name.ends_with(".json") {
+        serde_json::from_str::<BTreeMap<String, Value>>(&text).ok().map(|all| {
+            all.into_iter().map(|(name, value)| (name.clone(), digest_of_json(&name, value))).collect()
+        })
+    } else {
+        parse_body(&text).map(|body| {
+            let digests = body.attributes().map(|attribute| {
+                let value =
+                    literal(&attribute.value).unwrap_or_else(|| attribute.value.to_string().trim().into());
+                (attribute.key.to_string(), digest_of_json(&attribute.key, value))
+            });
+            digests.collect()
+        })
+    };
+    values.unwrap_or_else(|| Digests::from([(format!("(all of {name})"), Digest::of(bytes))]))
+}
+
+fn digest_of_text(name: &str, text: &str, configuration: &Configuration) -> Digest {
+    let parsed = configuration.declared(name).structured.then(|| parse_literal(text)).flatten();
+    digest_of_json(name, parsed.unwrap_or_else(|| text.into()))
+}
+
+pub fn digest_of_json(name: &str, value: Value) -> Digest {
+    Digest::of(format!("{name}={}", scalars_as_text(value)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stack::configuration::Declared;
+
+    #[test]
+    fn one_value_has_one_digest_in_every_spelling() {
+        let mut configuration = Configuration::default();
+        configuration.variables.insert("m".to_owned(), Declared { structured: true, ..Declared::default() });
+        let typed = Digests::from([
+            ("m".to_owned(), digest_of_text("m", r#"{b=[true], "a"=-1}"#, &configuration)),
+            ("n".to_owned(), digest_of_text("n", "9007199254740993", &configuration)),
+        ]);
+        let hcl = "\u{feff}# sizes\r\nn = 9007199254740993\r\nm = {\r\n a = -1\r\n b = [true]\r\n}\r\n";
+        assert_eq!(file_values("a.tfvars", hcl.as_bytes()), typed);
+        assert_eq!(file_values("a.json", br#"{"n": 9007199254740993, "m": {"a": -1, "b": [true]}}"#), typed);
+        assert_ne!(file_values("a.tfvars", b"n = 9007199254740992")["n"], typed["n"]);
+    }
+}

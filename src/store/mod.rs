@@ -1,0 +1,165 @@
+//! The per-user store: waiting plans, what is remembered, backups and the journal.
+//!
+//! Every file is replaced by a rename, so a crash leaves the old one or the new one.
+
+pub mod backups;
+pub mod journal;
+pub mod memory;
+pub mod plans;
+pub mod scratch;
+
+use std::fs::{DirBuilder, File, OpenOptions, Permissions};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::failure::{Failure, OrFail, Result};
+use crate::stack::environment_variable;
+
+/// The version of every stored format.
+const FORMAT: u32 = 1;
+const STICKY_BIT: u32 = 0o1000;
+const OTHERS: u32 = 0o077;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub root: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    content: T,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error("it is damaged")]
+    Damaged,
+    #[error("a newer tf wrote it (format {0})")]
+    Newer(u32),
+}
+
+impl Store {
+    /// Creates nothing, so it suits commands that only read.
+    pub fn locate() -> Result<Self> {
+        let platform = || Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("tf"));
+        let root = environment_variable("TF_GUARD_HOME").map(PathBuf::from).or_else(platform);
+        let root =
+            root.ok_or_else(|| Failure::error("there is no home folder for the store").next(CHOOSE_ANOTHER))?;
+        Ok(Self { root: std::path::absolute(&root).or_cannot("find", &root)? })
+    }
+
+    /// Makes sure that the store exists and is private.
+    pub fn prepare(&self) -> Result<()> {
+        create_folder(&self.root)?;
+        let metadata = self.root.metadata().or_unusable("read", &self.root)?;
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & STICKY_BIT != 0 {
+            let summary = format!("the store {} is shared or belongs to another user", self.root.display());
+            return Err(Failure::error(summary).next(CHOOSE_ANOTHER));
+        }
+        if metadata.mode() & OTHERS != 0 {
+            let private = Permissions::from_mode(metadata.mode() & !OTHERS);
+            std::fs::set_permissions(&self.root, private).or_unusable("restrict", &self.root)?;
+        }
+        Ok(())
+    }
+}
+
+const CHOOSE_ANOTHER: &str = "export TF_GUARD_HOME=DIR  # a writable folder of your own";
+
+trait OrUnusable<T> {
+    fn or_unusable(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> OrUnusable<T> for std::io::Result<T> {
+    fn or_unusable(self, verb: &str, path: &Path) -> Result<T> {
+        self.or_cannot(verb, path).map_err(|failure| {
+            failure
+                .within("the store is unusable; free some space or repair its permissions")
+                .next("tf doctor")
+        })
+    }
+}
+
+/// A file name that stands for `parts`.
+fn key(parts: &[&std::ffi::OsStr]) -> String {
+    Digest::of(parts.iter().map(|part| part.as_bytes()).collect::<Vec<_>>().join(&0)).short().to_owned()
+}
+
+fn place_key(directory: &Path, workspace: &str) -> String {
+    key(&[directory.as_ref(), workspace.as_ref()])
+}
+
+fn create_folder(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).or_unusable("create", path)
+}
+
+fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).mode(0o600);
+    options
+}
+
+/// Holds an exclusive lock on `path` until the file is dropped or the process dies.
+fn lock(path: &Path) -> Result<File> {
+    let file = private_file().open(path).or_unusable("open", path)?;
+    file.lock().or_unusable("lock", path)?;
+    Ok(file)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Durability {
+    /// Losing it to a power cut only costs a new plan.
+    Cached,
+    Synced,
+}
+
+fn replace(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(bytes)?;
+        if durability == Durability::Synced {
+            file.as_file().sync_data()?;
+        }
+        file.persist(path)?;
+        Ok(())
+    };
+    write().or_unusable("write", path)
+}
+
+fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(&Stored { version: FORMAT, content })
+        .map_err(|error| Failure::error(format!("cannot write to the store: {error}")))
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> std::result::Result<T, Unusable> {
+    if let Ok(Stored { version: FORMAT, content }) = serde_json::from_slice(bytes) {
+        return Ok(content);
+    }
+    match serde_json::from_slice::<Stored<serde::de::IgnoredAny>>(bytes) {
+        Ok(Stored { version, .. }) if version > FORMAT => Err(Unusable::Newer(version)),
+        _ => Err(Unusable::Damaged),
+    }
+}
+
+/// The entries of a folder that may not exist yet.
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn is_older_than(path: &Path, age: std::time::Duration) -> bool {
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .is_ok_and(|time| time.elapsed().is_ok_and(|since| since > age))
+}

@@ -1,0 +1,183 @@
+//! Plans and their receipts, and the marks that make a plan good for one apply.
+//!
+//! `plans/PLACE-HASH/` holds a receipt and, while the plan waits, the plan and its JSON.
+
+use std::io::{BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::scratch::Scratch;
+use super::{
+    Durability, OrUnusable, Store, create_folder, decode, encode, entries, is_older_than, name_of, place_key,
+    private_file, replace,
+};
+use crate::digest::Digest;
+use crate::failure::{OrFail, Result};
+use crate::gate::receipt::{Place, Receipt, Status};
+use crate::plan::archive::{Packing, PlanFile};
+use crate::plan::{self, Plan};
+use crate::stack::Stack;
+
+const RECEIPT: &str = "receipt.json";
+const PLAN: &str = "plan";
+const JSON: &str = "plan.json.gz";
+/// A spent receipt stays this long, to explain a refusal.
+const SPENT_RECEIPT_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    folder: PathBuf,
+    pub receipt: Receipt,
+}
+
+/// The right to apply a plan. Only one process gets it.
+pub struct Claim(PathBuf);
+
+impl Entry {
+    pub fn plan_path(&self) -> PathBuf {
+        self.folder.join(PLAN)
+    }
+
+    pub fn id(&self) -> &str {
+        self.receipt.sha256.short()
+    }
+
+    /// `None` where the engine has to be asked again.
+    pub fn cached_plan(&self) -> Option<Plan> {
+        let file = std::fs::File::open(self.folder.join(JSON)).ok()?;
+        plan::read::read(flate2::bufread::GzDecoder::new(BufReader::new(file))).ok()
+    }
+
+    /// Deletes the store's copy, which holds secrets, and notes why.
+    pub fn retire(&self, status: Status) -> Result<()> {
+        for name in [PLAN, JSON] {
+            remove_if_present(&self.folder.join(name))?;
+        }
+        let receipt = Receipt { status, ..self.receipt.clone() };
+        replace(&self.folder.join(RECEIPT), &encode(&receipt)?, Durability::Cached)
+    }
+}
+
+impl Claim {
+    /// For a plan that the engine never got.
+    pub fn release(&self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
+
+fn entry_name(place: &Place, hash: &Digest) -> String {
+    format!("{}-{hash}", place_key(&place.directory, &place.workspace))
+}
+
+fn remove_if_present(path: &Path) -> Result<()> {
+    match std::fs::remove_file(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        result => result.or_unusable("remove", path),
+    }
+}
+
+impl Store {
+    pub fn keep_plan(
+        &self,
+        scratch: &Scratch,
+        file: &PlanFile,
+        json: &[u8],
+        receipt: &Receipt,
+    ) -> Result<()> {
+        let staged = scratch.path("entry");
+        create_folder(&staged)?;
+        replace(&staged.join(PLAN), file.bytes(), Durability::Cached)?;
+        replace(&staged.join(RECEIPT), &encode(receipt)?, Durability::Cached)?;
+        // JSON beside an encrypted plan, or a bookmark, would give away what the plan does not.
+        if file.packing() == Some(Packing::Zip) {
+            let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            let packed =
+                packer.write_all(json).and_then(|()| packer.finish()).or_cannot("compress", &staged)?;
+            replace(&staged.join(JSON), &packed, Durability::Cached)?;
+        }
+        create_folder(&self.root.join("plans"))?;
+        let folder = self.root.join("plans").join(entry_name(&receipt.place, &receipt.sha256));
+        let _ = std::fs::remove_dir_all(&folder);
+        std::fs::rename(&staged, &folder).or_unusable("write", &folder)
+    }
+
+    /// Newest first.
+    pub fn plans_at(&self, stack: &Stack) -> Vec<Entry> {
+        let key = place_key(&stack.directory, &stack.workspace);
+        self.plans_where(|folder| name_of(folder).starts_with(&key))
+    }
+
+    pub fn plans_waiting(&self) -> Vec<Entry> {
+        let mut plans = self.plans_where(|folder| folder.join(PLAN).exists());
+        plans.retain(|entry| entry.receipt.status == Status::Waiting);
+        plans
+    }
+
+    /// The plans whose hash starts with `id`, those made at `stack` first.
+    pub fn plans_named(&self, id: &str, stack: &Stack) -> Vec<Entry> {
+        let id = id.to_ascii_lowercase();
+        let mut plans = self.plans_where(|folder| {
+            name_of(folder).split_once('-').is_some_and(|(_, hash)| hash.starts_with(&id))
+        });
+        plans.sort_by_key(|entry| !entry.receipt.place.is(stack));
+        plans
+    }
+
+    /// A receipt that cannot be read vouches for nothing, so it is as good as none.
+    fn plans_where(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<Entry> {
+        let folders = entries(&self.root.join("plans")).filter(|folder| is_wanted(folder));
+        let mut plans: Vec<Entry> = folders.filter_map(|folder| self.entry(folder)).collect();
+        plans.sort_by_key(|entry| std::cmp::Reverse(entry.receipt.created));
+        plans
+    }
+
+    fn entry(&self, folder: PathBuf) -> Option<Entry> {
+        let mut receipt: Receipt = decode(&std::fs::read(folder.join(RECEIPT)).ok()?).ok()?;
+        if self.mark_of_use(&receipt.place, &receipt.sha256).exists() {
+            receipt.status = Status::Used;
+        }
+        Some(Entry { folder, receipt })
+    }
+
+    /// Deletes the copies of expired and used plans, and receipts that no longer explain anything.
+    pub fn sweep_plans(&self, now: Timestamp) {
+        for folder in entries(&self.root.join("plans")) {
+            let (has_copy, is_old) = (folder.join(PLAN).exists(), is_older_than(&folder, SPENT_RECEIPT_LIFE));
+            if !has_copy && !is_old {
+                continue;
+            }
+            // Another process may be sweeping too, so failures here are no reason to stop.
+            match self.entry(folder.clone()) {
+                Some(entry)
+                    if entry.receipt.expires > now && !(is_old && entry.receipt.status == Status::Used) => {}
+                Some(entry) if has_copy => drop(entry.retire(Status::Expired)),
+                _ => drop(std::fs::remove_dir_all(folder)),
+            }
+        }
+    }
+
+    fn mark_of_use(&self, place: &Place, hash: &Digest) -> PathBuf {
+        self.root.join("used").join(entry_name(place, hash))
+    }
+
+    /// `None` if the plan has been claimed before.
+    pub fn claim(&self, place: &Place, hash: &Digest) -> Result<Option<Claim>> {
+        create_folder(&self.root.join("used"))?;
+        let path = self.mark_of_use(place, hash);
+        match private_file().create_new(true).open(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(None),
+            result => result.or_unusable("create", &path).map(|_| Some(Claim(path))),
+        }
+    }
+
+    /// Two plans made within a second can be the same bytes; the new one has not been used.
+    pub fn mark_unused(&self, place: &Place, hash: &Digest) -> Result<()> {
+        remove_if_present(&self.mark_of_use(place, hash))
+    }
+
+    pub fn was_used_anywhere(&self, hash: &Digest) -> bool {
+        entries(&self.root.join("used")).any(|mark| name_of(&mark).ends_with(hash.as_str()))
+    }
+}

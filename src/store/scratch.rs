@@ -1,0 +1,58 @@
+//! A private folder for one command's files, gone when the command ends.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use super::{OrUnusable, Store, create_folder, entries, lock, private_file};
+use crate::failure::Result;
+
+const LOCK: &str = "lock";
+
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    files: Cell<usize>,
+    _held: File,
+}
+
+impl Store {
+    /// Also removes the folders of commands that were killed, since those hold plans.
+    pub fn scratch(&self) -> Result<Scratch> {
+        self.prepare()?;
+        let parent = self.root.join("scratch");
+        create_folder(&parent)?;
+        // Between making a folder and locking it, nobody may take it for abandoned.
+        let _alone = lock(&self.root.join("scratch.lock"))?;
+        for folder in entries(&parent) {
+            if File::open(folder.join(LOCK)).ok().is_none_or(|file| file.try_lock().is_ok()) {
+                let _ = std::fs::remove_dir_all(folder);
+            }
+        }
+        let private = std::fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new()
+            .permissions(private)
+            .tempdir_in(&parent)
+            .or_unusable("write in", &parent)?;
+        Ok(Scratch { _held: lock(&folder.path().join(LOCK))?, folder, files: Cell::new(0) })
+    }
+}
+
+impl Scratch {
+    /// A path that nothing has used, ending in `name`.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.files.update(|count| count + 1);
+        self.folder.path().join(format!("{}-{name}", self.files.get()))
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.path(name);
+        private_file()
+            .create_new(true)
+            .open(&path)
+            .and_then(|mut file| file.write_all(bytes))
+            .or_unusable("write", &path)?;
+        Ok(path)
+    }
+}

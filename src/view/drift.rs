@@ -1,0 +1,194 @@
+//! The drift report, in its three forms.
+
+use serde::Serialize;
+
+use super::count;
+use super::json::FORMAT_VERSION;
+use super::markdown::{code, code_block, code_list, escaped};
+use super::page::{Page, Tone};
+use crate::plan::address::Address;
+use crate::review::drift::{Drift, Drifted};
+
+const MOST_ITEMS: usize = 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Clean,
+    /// The code has changes that are not applied yet; nothing was changed outside.
+    Pending,
+    Drift,
+    Error,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Layer {
+    pub directory: String,
+    pub status: Status,
+    pub drift: Vec<Object>,
+    pub pending: Vec<Pending>,
+    pub muted: Vec<Muted>,
+    pub error: Option<String>,
+}
+
+/// One object that was changed outside.
+#[derive(Debug, Serialize)]
+pub struct Object {
+    pub address: Address,
+    pub action: &'static str,
+    pub attributes: Vec<Drifted>,
+    #[serde(flatten)]
+    pub ways_out: Option<WaysOut>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WaysOut {
+    /// `None` where the code would leave the change alone.
+    pub revert: Option<String>,
+    pub adopt: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Pending {
+    pub address: Address,
+    pub action: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Muted {
+    pub address: Address,
+    pub attributes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    format_version: &'static str,
+    pub status: Status,
+    layers: Vec<Layer>,
+}
+
+impl From<&Drift<'_>> for Object {
+    fn from(drift: &Drift<'_>) -> Self {
+        let action = if drift.vanished { "delete" } else { "update" };
+        Self {
+            address: drift.resource.address.clone(),
+            action,
+            attributes: drift.attributes.clone(),
+            ways_out: None,
+        }
+    }
+}
+
+impl Object {
+    fn lines(&self) -> Vec<String> {
+        let describe = |drifted: &Drifted| match &drifted.values {
+            Some(values) => format!("{}: {} -> {}", drifted.attribute, values.before, values.after),
+            None => format!("{} changed", drifted.attribute),
+        };
+        let vanished = (self.action == "delete").then(|| "deleted outside".to_owned());
+        vanished.into_iter().chain(self.attributes.iter().map(describe)).collect()
+    }
+
+    pub fn lines_with_address(&self) -> Vec<String> {
+        self.lines().iter().map(|line| format!("{}: {line}", self.address)).collect()
+    }
+
+    fn commands(&self) -> Option<String> {
+        let ways = self.ways_out.as_ref()?;
+        let revert = ways.revert.as_deref().unwrap_or("# change it back by hand; the code leaves it alone");
+        Some(format!("# revert:\n{revert}\n# or adopt it in the code, then:\n{}", ways.adopt))
+    }
+}
+
+pub fn object(page: &mut Page, object: &Object) {
+    page.line("  ", &object.address)
+        .bullets(&object.lines(), MOST_ITEMS)
+        .block("    ", &object.commands().unwrap_or_default());
+}
+
+impl Layer {
+    fn verdict(&self) -> (Tone, String) {
+        match self.status {
+            Status::Clean => (Tone::Good, "no drift".to_owned()),
+            Status::Pending => {
+                (Tone::Good, format!("no drift; {} not yet applied", count(self.pending.len(), "change")))
+            }
+            Status::Drift => {
+                (Tone::Caution, format!("drift; {} changed outside", count(self.drift.len(), "object")))
+            }
+            Status::Error => (Tone::Bad, "error; not checked".to_owned()),
+        }
+    }
+
+    fn lists(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+        let pending = self.pending.iter().map(|change| format!("{} {}", change.action, change.address));
+        let muted =
+            self.muted.iter().map(|muted| format!("{}: {}", muted.address, muted.attributes.join(", ")));
+        let lists = [
+            ("Code not yet applied:", pending.collect::<Vec<_>>()),
+            ("Drift muted by the policy:", muted.collect()),
+        ];
+        lists.into_iter().filter(|(_, items)| !items.is_empty())
+    }
+}
+
+impl Report {
+    pub fn new(layers: Vec<Layer>) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            status: layers.iter().map(|layer| layer.status).max().unwrap_or_default(),
+            layers,
+        }
+    }
+
+    fn verdict(&self) -> String {
+        let with = |status| self.layers.iter().filter(|layer| layer.status == status).count();
+        let layers = count(self.layers.len(), "layer");
+        match (with(Status::Drift), with(Status::Error)) {
+            (0, 0) => format!("No drift in {layers}"),
+            (drifted, 0) => format!("Drift in {drifted} of {layers}"),
+            (drifted, failed) => format!("Drift in {drifted} of {layers}; {failed} could not be checked"),
+        }
+    }
+
+    pub fn text(&self) -> Page {
+        let mut page = Page::for_report();
+        page.toned_line(Tone::Strong, "", self.verdict() + ".").blank();
+        for layer in &self.layers {
+            let (tone, verdict) = layer.verdict();
+            page.toned_line(tone, "", format_args!("{}: {verdict}", layer.directory));
+            page.block("  | ", layer.error.as_deref().unwrap_or_default());
+            layer.drift.iter().for_each(|drifted| object(&mut page, drifted));
+            for (title, items) in layer.lists() {
+                page.line("  ", title).list("    ", &items, MOST_ITEMS);
+            }
+        }
+        page
+    }
+
+    pub fn markdown(&self) -> String {
+        let mut text = format!("## {}\n\n| layer | result |\n|---|---|\n", self.verdict());
+        text.extend(
+            self.layers
+                .iter()
+                .map(|layer| format!("| {} | {} |\n", escaped(&layer.directory), layer.verdict().1)),
+        );
+        for layer in
+            self.layers.iter().filter(|layer| layer.status != Status::Clean || !layer.muted.is_empty())
+        {
+            text += &format!("\n### {}\n", code(&layer.directory));
+            text.extend(layer.error.as_ref().map(|error| code_block("text", error)));
+            for object in &layer.drift {
+                text += &format!(
+                    "\n{} was changed outside:\n{}",
+                    code(&object.address.to_string()),
+                    code_list(&object.lines())
+                );
+                text.extend(object.commands().map(|commands| code_block("sh", &commands)));
+            }
+            text.extend(layer.lists().map(|(title, items)| format!("\n{title}\n{}", code_list(&items))));
+        }
+        text
+    }
+}

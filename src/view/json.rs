@@ -1,0 +1,87 @@
+//! A review as JSON, for scripts and hooks.
+
+use std::io::Write;
+
+use serde::{Serialize, Serializer};
+
+use super::drift::Object;
+use crate::plan::address::Address;
+use crate::policy::rule::Class;
+use crate::review::change::Change;
+use crate::review::finding::Finding;
+use crate::review::notes::Note;
+use crate::review::{Review, Verdict};
+
+pub const FORMAT_VERSION: &str = "1.0";
+
+#[derive(Serialize)]
+struct Document<'r> {
+    format_version: &'static str,
+    verdict: Verdict,
+    #[serde(serialize_with = "one_by_one")]
+    changes: &'r [Change<'r>],
+    drift: Vec<Object>,
+    notes: &'r [Note],
+}
+
+#[derive(Serialize)]
+struct Entry<'r> {
+    address: &'r Address,
+    previous_address: Option<&'r Address>,
+    deposed: Option<&'r str>,
+    #[serde(rename = "type")]
+    kind: &'r str,
+    name: Option<String>,
+    action: &'static str,
+    actions: Vec<&'r str>,
+    importing: bool,
+    class: Option<Class>,
+    protected: bool,
+    guarded: bool,
+    data_loss: bool,
+    reboot: bool,
+    reverts_drift: bool,
+    disruptive: bool,
+    findings: &'r [Finding],
+}
+
+pub fn write(out: &mut dyn Write, review: &Review<'_>) -> std::io::Result<()> {
+    let document = Document {
+        format_version: FORMAT_VERSION,
+        verdict: review.verdict,
+        changes: &review.changes,
+        drift: review.real_drift().map(Object::from).collect(),
+        notes: &review.notes,
+    };
+    line(out, &document)
+}
+
+pub fn line(out: &mut dyn Write, value: &impl Serialize) -> std::io::Result<()> {
+    let mut text = serde_json::to_vec(value)?;
+    text.push(b'\n');
+    out.write_all(&text)
+}
+
+fn one_by_one<S: Serializer>(changes: &&[Change<'_>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(changes.iter().map(|change| {
+        let resource = change.resource;
+        Entry {
+            address: &resource.address,
+            previous_address: resource.moved_from.as_ref(),
+            deposed: resource.deposed.as_deref(),
+            kind: &resource.kind,
+            name: change.machine_name(),
+            action: resource.verb(),
+            actions: resource.action.words().split_terminator(',').collect(),
+            importing: resource.importing,
+            class: change.class,
+            protected: change.protection.is_some(),
+            guarded: change.guard_cause().is_some(),
+            data_loss: change.data_loss,
+            reboot: change.reboot,
+            reverts_drift: change.reverts_drift,
+            disruptive: change.disruptive,
+            findings: &change.findings,
+        }
+    }))
+}

@@ -1,0 +1,87 @@
+//! Questions on the terminal. Each ends in the engine's own prompt, so habits and wrappers carry over.
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+
+use super::page::{Page, Tone, printable};
+use super::{count, say};
+use crate::engine::signals;
+use crate::failure::Result;
+use crate::gate::consent::{Consent, Demand, Guarded, addresses};
+
+const PROMPT: &str = "  Enter a value";
+const SIGNAL_POLL: Duration = Duration::from_millis(20);
+
+/// `None` if the operator declines.
+pub fn ask(question: &str, demand: &Demand, guarded: &[Guarded]) -> Result<Option<Consent>> {
+    let mut page = Page::for_messages();
+    if !guarded.is_empty() {
+        let lead = format!("This changes {}:", count(addresses(guarded).len(), "protected address"));
+        page.blank().toned_line(Tone::Bad, "", lead);
+        for item in guarded {
+            page.line("  ", &item.address)
+                .prose("    ", &format!("{}; protected by {}", item.cause, item.reason));
+        }
+    }
+    if *demand != Demand::Nothing {
+        say(page.blank().toned_line(Tone::Strong, "", question));
+    }
+    let is_phrase = matches!(demand, Demand::Typed(texts) if texts.len() < addresses(guarded).len());
+    demand.meet(|expected| {
+        let mut page = Page::for_messages();
+        if *demand == Demand::Yes {
+            say(page.line("  ", "Only 'yes' will be accepted to approve.").blank());
+            return answer(plain_line);
+        }
+        let lead = if is_phrase { "Type this phrase to approve:" } else { "Type this address to approve:" };
+        say(page.line("  ", lead).line("    ", expected).blank());
+        answer(if io::stderr().is_terminal() { edited_line } else { plain_line })
+    })
+}
+
+pub fn ask_secret(variable: &str) -> Result<String> {
+    say(Page::for_messages().toned_line(Tone::Strong, "", format!("var.{variable}")));
+    answer(if io::stderr().is_terminal() { hidden_line } else { plain_line })
+}
+
+/// As the engine reads: Ctrl-D cancels, and it works when only standard input is a terminal.
+fn plain_line() -> io::Result<String> {
+    io::Write::write_all(&mut io::stderr(), format!("{PROMPT}: ").as_bytes())?;
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    Ok(line.trim_end_matches(['\r', '\n']).to_owned())
+}
+
+/// Addresses are long, so these get the arrow keys.
+fn edited_line() -> io::Result<String> {
+    let line: String =
+        dialoguer::Input::new().with_prompt(PROMPT).allow_empty(true).report(false).interact_text()?;
+    say(Page::for_messages().line("  > ", printable(&line)));
+    Ok(line)
+}
+
+fn hidden_line() -> io::Result<String> {
+    Ok(dialoguer::Password::new().with_prompt(PROMPT).allow_empty_password(true).report(false).interact()?)
+}
+
+/// Reads on another thread, so that a signal ends the wait. A failed read answers nothing.
+fn answer(read: fn() -> io::Result<String>) -> Result<String> {
+    let settings = tcgetattr(io::stdin());
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(read()));
+    let typed = loop {
+        match receiver.recv_timeout(SIGNAL_POLL) {
+            Err(RecvTimeoutError::Timeout) if signals::received().is_none() => {}
+            result => break result.ok().and_then(io::Result::ok).unwrap_or_default(),
+        }
+    };
+    if let Ok(settings) = settings {
+        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &settings);
+    }
+    signals::check()?;
+    say(Page::for_messages().blank());
+    Ok(typed)
+}

@@ -1,0 +1,21 @@
+//! One row for each entry of `resource_changes`, escaped as jq's `@tsv` does.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use crate::plan::Plan;
+
+pub fn write(out: &mut dyn Write, plan: &Plan) -> std::io::Result<()> {
+    plan.changes.iter().try_for_each(|change| {
+        let address = change.spelling.as_deref().map_or_else(|| change.address.to_string().into(), Cow::from);
+        writeln!(out, "{}\t{}\t{}", field(&address), field(&change.kind), field(change.action.words()))
+    })
+}
+
+fn field(text: &str) -> Cow<'_, str> {
+    if text.contains(['\\', '\t', '\n', '\r']) {
+        text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r").into()
+    } else {
+        text.into()
+    }
+}

@@ -1,0 +1,128 @@
+//! Writes one command's entries to the journal.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use crate::digest::Digest;
+use crate::engine::{helpers, signals};
+use crate::failure::{Failure, Kind, Result};
+use crate::gate::consent::{Guarded, addresses};
+use crate::review::Review;
+use crate::stack::{Stack, environment_variable};
+use crate::store::Store;
+use crate::store::journal::{Event, Outcome, Record, Subject};
+use crate::view;
+
+pub struct Scribe {
+    store: Store,
+    directory: PathBuf,
+    workspace: String,
+    command: String,
+    commit: OnceCell<Option<String>>,
+    subject: RefCell<Subject>,
+    written: Cell<usize>,
+}
+
+/// An entry that reads "unfinished" until [`Scribe::finish`] gets it.
+pub struct Begun(Record);
+
+impl Scribe {
+    pub fn new(store: Store, stack: &Stack, command: &str) -> Self {
+        Self {
+            store,
+            directory: stack.directory.clone(),
+            workspace: stack.workspace.clone(),
+            command: command.to_owned(),
+            commit: OnceCell::new(),
+            subject: RefCell::default(),
+            written: Cell::new(0),
+        }
+    }
+
+    /// What the entries from here on are about.
+    pub fn turn_to(&self, subject: Subject) {
+        self.subject.replace(subject);
+    }
+
+    pub fn turn_to_plan(&self, hash: &Digest, review: &Review<'_>) {
+        let addresses = review.addresses().map(ToString::to_string).collect();
+        self.turn_to(Subject { sha256: Some(hash.clone()), counts: review.counts(), addresses });
+    }
+
+    pub fn note(&self, event: Event, outcome: Outcome, detail: Option<String>) -> Result<()> {
+        self.store.append(&self.record(event, outcome, detail))
+    }
+
+    pub fn note_answer(&self, is_given: bool, guarded: &[Guarded], how: &str) -> Result<()> {
+        let outcome = if is_given { Outcome::Ok } else { Outcome::Declined };
+        let mut record = self.record(Event::Confirmation, outcome, Some(how.to_owned()).filter(|_| is_given));
+        if !guarded.is_empty() {
+            record.addresses = addresses(guarded);
+        }
+        self.store.append(&record)
+    }
+
+    pub fn begin(&self, event: Event, detail: Option<String>) -> Result<Begun> {
+        let record = self.record(event, Outcome::Unfinished, detail);
+        self.store.append(&record)?;
+        Ok(Begun(record))
+    }
+
+    /// The change has happened, so a journal that cannot be written only earns a warning.
+    pub fn finish(&self, Begun(mut record): Begun, exit_code: u8) {
+        record.outcome = outcome_of(exit_code);
+        record.detail = signals::received().map(|signal| format!("stopped by {signal}")).or(record.detail);
+        if let Err(failure) = self.store.append(&record) {
+            view::report(&failure);
+        }
+    }
+
+    /// Runs a command, and records its refusal if it ends in one.
+    pub fn witness<T>(&self, command: impl FnOnce() -> Result<T>) -> Result<T> {
+        command().inspect_err(|failure: &Failure| {
+            if failure.kind == Kind::Refused {
+                // Quoted engine output may hold anything, so only tf's own lines are kept.
+                let own_lines = failure.details.iter().filter(|detail| !detail.contains('\n')).take(5);
+                let why: Vec<&str> =
+                    std::iter::once(&failure.summary).chain(own_lines).map(String::as_str).collect();
+                let _ = self.note(Event::Refusal, Outcome::Refused, Some(why.join("; ")));
+            }
+        })
+    }
+
+    fn record(&self, event: Event, outcome: Outcome, detail: Option<String>) -> Record {
+        let Subject { sha256, counts, addresses } = self.subject.borrow().clone();
+        let time = Timestamp::now();
+        self.written.update(|count| count + 1);
+        let user = environment_variable("USER").or_else(|| environment_variable("LOGNAME"));
+        Record {
+            version: Record::VERSION,
+            id: Digest::of(format!("{time} {} {}", std::process::id(), self.written.get()))
+                .short()
+                .to_owned(),
+            time,
+            event,
+            command: self.command.clone(),
+            outcome,
+            user: user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            directory: self.directory.clone(),
+            workspace: self.workspace.clone(),
+            commit: self.commit.get_or_init(|| helpers::git_commit(&self.directory)).clone(),
+            sha256,
+            counts,
+            addresses,
+            detail,
+        }
+    }
+}
+
+pub fn outcome_of(exit_code: u8) -> Outcome {
+    match (exit_code, signals::received()) {
+        (0, _) => Outcome::Ok,
+        (_, Some(_)) => Outcome::Interrupted,
+        (_, None) => Outcome::Failed,
+    }
+}

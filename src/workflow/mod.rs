@@ -1,0 +1,13 @@
+//! The steps that commands share. They read and write the world, and leave the deciding to `gate` and `review`.
+
+pub mod applying;
+pub mod hooks;
+pub mod journaling;
+pub mod planning;
+mod refresh_check;
+pub mod request;
+pub mod saved;
+pub mod session;
+pub mod site;
+mod teardown;
+mod verify;

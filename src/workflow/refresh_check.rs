@@ -1,0 +1,76 @@
+//! The refresh-only check before an apply that changes what may have been edited by hand.
+
+use std::collections::BTreeSet;
+
+use super::planning::{Fresh, Order};
+use super::request::Request;
+use super::saved::Candidate;
+use super::session::Session;
+use crate::cmdline::operation::Mode;
+use crate::engine::Streams;
+use crate::failure::{Failure, Kind, Result};
+use crate::gate::refresh::{objects_to_check, targets_for};
+use crate::review::memory::Memory;
+use crate::review::{Review, review};
+use crate::view::page::{Page, Tone};
+use crate::view::progress::Spinner;
+use crate::view::{self, count};
+
+/// A refresh-only plan that found real drift on an object that the candidate touches.
+pub struct Drifted {
+    pub plan: Fresh,
+    /// The commands that record it and plan again.
+    pub commands: [String; 2],
+}
+
+pub fn run(
+    session: &Session,
+    request: &Request,
+    candidate: &Candidate,
+    reviewed: &Review<'_>,
+    memory: &Memory,
+) -> Result<Option<Drifted>> {
+    let objects = objects_to_check(reviewed, &candidate.options, &session.site.policy);
+    if objects.is_empty() {
+        return Ok(None);
+    }
+    let options = candidate.options.narrowed(Mode::RefreshOnly, targets_for(&candidate.plan, &objects));
+    let commands = [request.command(session, "apply", &options), candidate.plan_again(session, request)];
+    let mut order = Order::quiet(request, options, candidate.variables(session, request)?);
+    order.flags.push("-detailed-exitcode".to_owned());
+
+    let spinner = Spinner::start(format!(
+        "Checking {} for outside changes (refresh-only)",
+        count(objects.len(), "object")
+    ));
+    let draft = order.draft(session, Streams::Captured)?;
+    // Exit 2 is often only noise, but exit 0 is a refresh that changed nothing at all.
+    if draft.ended.code == 0 {
+        return Ok(None);
+    }
+    let fresh = draft.read(session, &order).map_err(|failure| match failure.kind {
+        Kind::Error => Failure { kind: Kind::Refused, ..failure }
+            .within("the refresh-only check failed, and it is never skipped")
+            .next(request.command(session, "plan", &order.options)),
+        _ => failure,
+    })?;
+    drop(spinner);
+
+    let found = review(&fresh.plan, &session.site.context(memory));
+    let moved_from: BTreeSet<_> =
+        candidate.plan.changes.iter().filter_map(|change| change.moved_from.as_ref()).collect();
+    if !found.real_drift().any(|drift| {
+        objects.contains(&drift.resource.address) || moved_from.contains(&drift.resource.address)
+    }) {
+        return Ok(None);
+    }
+    let mut page = Page::for_messages();
+    let news = format!(
+        "the refresh-only check found {} changed outside",
+        count(found.real_drift().count(), "object")
+    );
+    page.blank().headline(Tone::Caution, "tf: drift:", &news).blank();
+    found.real_drift().for_each(|drift| view::drift::object(&mut page, &drift.into()));
+    view::say(&page);
+    Ok(Some(Drifted { plan: fresh, commands }))
+}

@@ -1,0 +1,158 @@
+//! What the operator asked for, and the engine flags that follow from it.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use serde_json::value::RawValue;
+
+use super::session::Session;
+use crate::cmdline::args::Args;
+use crate::cmdline::flags::Role;
+use crate::cmdline::operation::{Mode, Operation};
+use crate::cmdline::quote;
+use crate::digest::Digest;
+use crate::failure::{Failure, Result};
+use crate::gate::options::Options;
+use crate::plan::Plan;
+use crate::plan::archive::{Packing, PlanFile};
+use crate::stack::variables::{self, Settings};
+use crate::stack::{self, environment_variable};
+use crate::view::question;
+
+pub struct Request {
+    pub args: Args,
+    pub options: Options,
+    settings: Settings,
+}
+
+/// Where a plan's variables come from.
+#[derive(Clone)]
+pub struct Variables {
+    pub words: Vec<String>,
+    /// The files that the receipt binds.
+    pub files: Vec<PathBuf>,
+}
+
+/// Whether someone is there to answer a question.
+pub fn is_attended(args: &Args) -> bool {
+    let is_switched_off = matches!(
+        environment_variable("TF_INPUT").as_deref(),
+        Some("0" | "f" | "F" | "false" | "False" | "FALSE")
+    );
+    std::io::stdin().is_terminal()
+        && !is_switched_off
+        && args.switch("input") != Some(false)
+        && !args.is_on("json")
+}
+
+pub fn digest_in(plan: &Plan, name: &str) -> Option<Digest> {
+    Some(variables::digest_of_json(name, serde_json::from_str(plan.variables.get(name)?.get()).ok()?))
+}
+
+impl Request {
+    pub fn read(session: &Session, operation: &Operation) -> Result<Self> {
+        let site = &session.site;
+        let keep = |name: &str, bytes: &[u8]| session.scratch.write(name, bytes);
+        let settings = Settings::read(&operation.args, &site.stack, &site.configuration, &keep)?;
+        let options = stack::options::read(operation, &site.stack, &site.configuration, &settings)?;
+        Ok(Self { args: operation.args.clone(), options, settings })
+    }
+
+    pub fn variables(&self) -> Variables {
+        Variables {
+            words: self.settings.words(),
+            files: self.settings.0.iter().filter_map(|setting| setting.file.clone()).collect(),
+        }
+    }
+
+    /// The values that `reviewed` was made with, even those typed at a prompt, through a private file.
+    pub fn variables_of(&self, session: &Session, reviewed: &Plan) -> Result<Variables> {
+        let mut variables = self.variables();
+        variables.words.extend(private_values(session, reviewed, |_| true)?);
+        Ok(variables)
+    }
+
+    /// The variable flags for `apply`, by each engine's own rules.
+    pub fn variables_at_apply(&self, session: &Session, plan: &Plan) -> Result<Vec<String>> {
+        let site = &session.site;
+        let is_named_tofu =
+            session.engine.path.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu"));
+        if !plan.made_by_opentofu && !is_named_tofu {
+            // Terraform takes the rest from the plan. Before 1.10 it rejects any, and has none of these.
+            return Ok(self.settings.words_needed_again(&site.configuration));
+        }
+        // OpenTofu reads every source again, and then fails on a value that differs, or uses it.
+        let effective = variables::effective(&site.stack, &site.configuration, &self.settings)?;
+        let is_set = |name: &str| effective.contains_key(name);
+        Ok(self.settings.words().into_iter().chain(private_values(session, plan, is_set)?).collect())
+    }
+
+    /// A `tf` command with `options` and these variables, their values left out.
+    pub fn command(&self, session: &Session, name: &str, options: &Options) -> String {
+        let variables = self.settings.0.iter().map(|setting| setting.shown.clone());
+        session.command(name, options.words().into_iter().chain(variables))
+    }
+
+    /// The roll that makes the changes of a plan with `options` one member at a time.
+    pub fn roll_command(&self, session: &Session, quorum: &str, options: &Options) -> String {
+        let mut options = Options { mode: Mode::Normal, ..options.clone() };
+        options.scope.retain(|flag, _| flag == "replace");
+        self.command(session, &format!("roll {}", quote(quorum)), &options)
+    }
+
+    /// `tf apply` with `words`, and the variables that `file` cannot supply itself.
+    pub fn apply_command(&self, session: &Session, file: &PlanFile, words: &[String]) -> String {
+        let needed = self.settings.words_needed_again(&session.site.configuration);
+        let is_encrypted = file.packing() == Some(Packing::Encrypted);
+        let again = self.settings.0.iter().filter(|setting| is_encrypted || needed.contains(&setting.word));
+        session.command("apply", again.map(|setting| &setting.shown).chain(words))
+    }
+
+    /// The engine asks for an ephemeral variable when it plans, but not when it applies a file.
+    pub fn ask_for_ephemeral_variables(&self, session: &mut Session) -> Result<()> {
+        let site = std::rc::Rc::clone(&session.site);
+        let required = site
+            .configuration
+            .variables
+            .iter()
+            .filter(|(_, declared)| declared.ephemeral && !declared.has_default);
+        for (name, _) in required.filter(|_| is_attended(&self.args)) {
+            if !variables::effective(&site.stack, &site.configuration, &self.settings)?.contains_key(name) {
+                session.engine =
+                    session.engine.with_variable(&format!("TF_VAR_{name}"), &question::ask_secret(name)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flags_for_shown_plan(&self) -> Vec<String> {
+        self.args.words(&[Role::Run, Role::View, Role::PlanOnly])
+    }
+
+    pub fn flags_for_quiet_plan(&self) -> Vec<String> {
+        let mut flags = self.args.words(&[Role::Run]);
+        flags.extend(["-input=false", "-no-color"].map(str::to_owned));
+        flags
+    }
+}
+
+/// A `-var-file` flag for those of the plan's values that are wanted, if any are.
+fn private_values(
+    session: &Session,
+    plan: &Plan,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Option<String>> {
+    let is_kept = |name: &str| !session.site.configuration.declared(name).ephemeral && is_wanted(name);
+    let values: BTreeMap<&String, &RawValue> = plan
+        .variables
+        .iter()
+        .filter(|(name, _)| is_kept(name))
+        .map(|(name, value)| (name, &**value))
+        .collect();
+    if values.is_empty() {
+        return Ok(None);
+    }
+    let json = serde_json::to_vec(&values).map_err(|_| Failure::error("cannot copy the plan's variables"))?;
+    Ok(Some(format!("-var-file={}", session.scratch.write("plan.tfvars.json", &json)?.display())))
+}

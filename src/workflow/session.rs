@@ -1,0 +1,123 @@
+//! One guarded command at work in one stack.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+
+use super::journaling::Scribe;
+use super::site::Site;
+use crate::cmdline::quote;
+use crate::engine::{Engine, signals};
+use crate::failure::{Failure, Result};
+use crate::gate::options::Options;
+use crate::gate::receipt::{Inputs, Place, Present, Receipt, Status};
+use crate::review::Context;
+use crate::review::memory::Memory;
+use crate::stack::configuration::Depth;
+use crate::stack::inputs;
+use crate::store::Store;
+use crate::store::memory::MemoryFile;
+use crate::store::plans::Entry;
+use crate::store::scratch::Scratch;
+
+#[derive(Clone)]
+pub struct Session {
+    pub engine: Engine,
+    pub store: Store,
+    pub site: Rc<Site>,
+    pub scratch: Rc<Scratch>,
+    pub journal: Rc<Scribe>,
+    /// As typed, for the commands that messages suggest.
+    chdir: Option<String>,
+}
+
+impl Session {
+    /// `command` is the name that the journal records.
+    pub fn open(engine: Engine, site: Site, chdir: Option<&str>, command: &str) -> Result<Self> {
+        signals::listen();
+        let store = Store::locate()?;
+        let scratch = Rc::new(store.scratch()?);
+        store.sweep_plans(Timestamp::now());
+        let journal = Rc::new(Scribe::new(store.clone(), &site.stack, command));
+        Ok(Self { engine, store, site: Rc::new(site), scratch, journal, chdir: chdir.map(str::to_owned) })
+    }
+
+    /// The same session, with the files as they are now.
+    pub fn reread(&self) -> Result<Self> {
+        let site = Site::at(&self.site.stack.directory, Depth::Inputs)?;
+        let (before, now) = (&self.site.stack.workspace, &site.stack.workspace);
+        if before != now {
+            let summary =
+                format!("the selected workspace changed from {before} to {now} while tf was running");
+            return Err(Failure::refusal(summary, self.command("workspace select", [before])));
+        }
+        Ok(Self { site: Rc::new(site), ..self.clone() })
+    }
+
+    /// A `tf` command for this stack, ready to paste.
+    pub fn command(&self, name: &str, words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        let chdir = self.chdir.iter().map(|directory| quote(&format!("-chdir={directory}")));
+        let words = words.into_iter().map(|word| quote(word.as_ref()));
+        let line: Vec<String> =
+            std::iter::once("tf".to_owned()).chain(chdir).chain([name.to_owned()]).chain(words).collect();
+        line.join(" ")
+    }
+
+    pub fn place(&self) -> Place {
+        let stack = &self.site.stack;
+        Place {
+            directory: stack.directory.clone(),
+            workspace: stack.workspace.clone(),
+            backend: stack.backend_kind().to_owned(),
+            backend_settings: stack.backend_digest(),
+            engine: self.engine.path.canonicalize().unwrap_or_else(|_| self.engine.path.clone()),
+        }
+    }
+
+    /// What `receipt` is checked against. A pinned plan has none, and binds no inputs.
+    pub fn present(&self, receipt: Option<&Receipt>) -> Result<Present> {
+        let Site { stack, configuration, policy } = &*self.site;
+        let mut inputs = Inputs::default();
+        if let Some(receipt) = receipt {
+            inputs = inputs::before_planning(stack, configuration, receipt.inputs.variable_files.clone())?;
+            inputs::after_planning(&mut inputs, stack, configuration, receipt.options.state.as_deref())?;
+        }
+        Ok(Present { place: self.place(), inputs, time: Timestamp::now(), max_plan_age: policy.max_plan_age })
+    }
+
+    pub fn memory_file(&self, state: Option<&Path>) -> MemoryFile {
+        self.store.memory(&self.site.stack, state)
+    }
+
+    pub fn learn(&self, state: Option<&Path>, lesson: impl FnOnce(&Context<'_>) -> Memory) -> Result<Memory> {
+        self.memory_file(state).update(|memory| lesson(&self.site.context(memory)))
+    }
+
+    /// Newest first.
+    pub fn waiting_plans(&self) -> Vec<Entry> {
+        let mut plans = self.store.plans_waiting();
+        plans.retain(|entry| entry.receipt.place.is(&self.site.stack));
+        plans
+    }
+
+    pub fn supersede(&self, options: &Options) -> Result<()> {
+        let waiting = self.waiting_plans();
+        waiting
+            .iter()
+            .filter(|entry| entry.receipt.options == *options)
+            .try_for_each(|entry| entry.retire(Status::Superseded))
+    }
+
+    /// Voids every plan here that `is_meant` and could still be applied, from the store or from its `-out` file.
+    pub fn void_plans(&self, event: &str, is_meant: impl Fn(&Receipt) -> bool) -> Result<()> {
+        let is_usable = |receipt: &Receipt| match receipt.status {
+            Status::Waiting => true,
+            Status::Superseded | Status::Declined | Status::Expired => receipt.out.is_some(),
+            Status::Used | Status::Void(_) => false,
+        };
+        let plans = self.store.plans_at(&self.site.stack);
+        let mut voided = plans.iter().filter(|entry| is_usable(&entry.receipt) && is_meant(&entry.receipt));
+        voided.try_for_each(|entry| entry.retire(Status::Void(event.to_owned())))
+    }
+}

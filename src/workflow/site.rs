@@ -1,0 +1,32 @@
+//! A stack with its policy and configuration: all that a review needs, and no engine.
+
+use std::path::Path;
+
+use crate::failure::Result;
+use crate::policy::Policy;
+use crate::review::Context;
+use crate::review::memory::Memory;
+use crate::stack::Stack;
+use crate::stack::configuration::{Configuration, Depth};
+
+pub struct Site {
+    pub stack: Stack,
+    pub policy: Policy,
+    pub configuration: Configuration,
+}
+
+impl Site {
+    pub fn read(stack: Stack, depth: Depth) -> Result<Self> {
+        let policy = Policy::load(&stack.directory, &stack.workspace)?;
+        Ok(Self { configuration: Configuration::read(&stack, depth)?, policy, stack })
+    }
+
+    pub fn at(directory: &Path, depth: Depth) -> Result<Self> {
+        Self::read(Stack::open(directory)?, depth)
+    }
+
+    pub fn context<'a>(&'a self, memory: &'a Memory) -> Context<'a> {
+        let Configuration { prevent_destroy, providers, .. } = &self.configuration;
+        Context { policy: &self.policy, memory, prevent_destroy, providers }
+    }
+}

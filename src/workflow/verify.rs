@@ -1,0 +1,65 @@
+//! Did the apply do what the plan said? Plans again for what was touched.
+
+use std::collections::BTreeSet;
+
+use super::planning::Order;
+use super::request::Request;
+use super::saved::Candidate;
+use super::session::Session;
+use crate::cmdline::operation::Mode;
+use crate::failure::{Failure, Kind, Result};
+use crate::gate::refresh::targets_for;
+use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::review::change::Change;
+use crate::review::review;
+use crate::store::journal::{Event, Outcome};
+use crate::view::{self, count};
+
+pub fn run(session: &Session, request: &Request, applied: &Candidate) -> Result<()> {
+    let changed =
+        applied.plan.changes.iter().filter(|change| !change.is_no_op() && change.action != Action::Read);
+    let touched: BTreeSet<&Address> = changed.map(|change| &change.address).collect();
+    if touched.is_empty() {
+        return Ok(());
+    }
+    let mode = if applied.options.mode == Mode::Destroy { Mode::Destroy } else { Mode::Normal };
+    let no_moves_left = Plan::default();
+    let mut options = applied.options.narrowed(mode, targets_for(&no_moves_left, &touched));
+    options.state =
+        request.args.value("state-out").map(|path| session.site.stack.resolve(path)).or(options.state);
+    let order = Order::quiet(request, options, applied.variables(session, request)?);
+    let look = request.command(session, "plan", &order.options);
+    let again =
+        order.plan_quietly(session, "Verifying that the change settled").map_err(
+            |failure| match failure.kind {
+                Kind::Error => failure.within("the plan was applied, but could not be verified").next(&look),
+                _ => failure,
+            },
+        )?;
+
+    let memory = session.memory_file(applied.options.state.as_deref()).read()?;
+    let found = review(&again.plan, &session.site.context(&memory));
+    let unsettled: Vec<String> = found
+        .changes
+        .iter()
+        .filter(|change| touched.contains(&change.resource.address))
+        .map(describe)
+        .collect();
+    if unsettled.is_empty() {
+        view::say_line(&format!("verified: {} settled", count(touched.len(), "object")));
+        return session.journal.note(Event::Verify, Outcome::Ok, None);
+    }
+    let summary = format!("the plan was applied, but {} did not settle", count(unsettled.len(), "object"));
+    session.journal.note(Event::Verify, Outcome::Failed, Some(summary.clone()))?;
+    Err(Failure::error(summary).details(unsettled).next(look))
+}
+
+fn describe(change: &Change<'_>) -> String {
+    let attributes: Vec<&str> =
+        change.findings.iter().filter_map(|finding| finding.attribute.as_deref()).collect();
+    format!("{}: still to {} {}", change.resource.address, change.resource.verb(), attributes.join(", "))
+        .trim_end()
+        .to_owned()
+}

@@ -1,0 +1,45 @@
+//! `tf` as operators use it: the binary, real engines, real terminals.
+//!
+//! A comment such as "Report 3" names a failure that users of other wrappers have met.
+
+/// Makes a test of each function for each engine.
+macro_rules! on {
+    ($module:ident, $engine:literal, $($test:ident),+) => {
+        mod $module {
+            $(#[test] fn $test() { super::$test(&crate::support::Lab::new($engine)) })+
+        }
+    };
+}
+
+/// The `core` cases also run on the oldest supported Terraform.
+macro_rules! engines {
+    (core: $($core:ident),+; current: $($current:ident),+ $(,)?) => {
+        on!(terraform_1_5, "terraform-1.5", $($core),+);
+        engines!($($core),+, $($current),+);
+    };
+    ($($test:ident),+ $(,)?) => {
+        on!(terraform, "terraform", $($test),+);
+        on!(tofu, "tofu", $($test),+);
+    };
+}
+
+mod audit;
+mod audit_live;
+mod audit_rules;
+mod drift;
+mod faults;
+mod gate;
+mod grammar;
+mod hooks;
+mod journal;
+mod protection;
+mod proxy;
+mod receipts;
+mod refresh;
+mod roll;
+mod setup;
+mod signals;
+mod stacks;
+mod state;
+mod support;
+mod variables;
