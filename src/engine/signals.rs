@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigHandler, Signal as NixSignal, signal};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
@@ -64,7 +64,7 @@ pub fn listen() {
 fn request(stop: Stop) {
     let mut watch = watch();
     if watch.stop.is_none_or(|first| insists(first, stop)) {
-        watch.children.iter().for_each(|&child| deliver(stop, child));
+        watch.children.iter().copied().for_each(interrupt);
     }
     watch.stop.get_or_insert(stop);
 }
@@ -74,13 +74,9 @@ fn insists(first: Stop, next: Stop) -> bool {
     next.signal == SIGINT && (next.from_terminal || (!first.from_terminal && next.at - first.at > ECHO))
 }
 
-fn deliver(stop: Stop, child: Pid) {
-    // Providers ignore SIGINT but die of SIGTERM, with their work half done.
-    let _ = if stop.signal == SIGTERM {
-        kill_process(child, Signal::TERM)
-    } else {
-        kill_process_group(child, Signal::INT)
-    };
+/// Always as a Ctrl-C: providers die of SIGTERM with their work half done, and the engine's prompts ignore it.
+fn interrupt(child: Pid) {
+    let _ = kill_process_group(child, Signal::INT);
     let _ = kill_process_group(child, Signal::CONT);
 }
 
@@ -96,7 +92,9 @@ fn suspend() {
 pub fn adopt(child: Pid) {
     let mut watch = watch();
     watch.children.push(child);
-    watch.stop.into_iter().for_each(|stop| deliver(stop, child));
+    if watch.stop.is_some() {
+        interrupt(child);
+    }
 }
 
 pub fn release(child: Pid) {

@@ -32,6 +32,7 @@ mod gate;
 mod grammar;
 mod hooks;
 mod journal;
+mod plans;
 mod protection;
 mod proxy;
 mod receipts;
