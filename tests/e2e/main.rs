@@ -26,11 +26,13 @@ macro_rules! engines {
 mod audit;
 mod audit_live;
 mod audit_rules;
+mod docs;
 mod drift;
 mod faults;
 mod gate;
 mod grammar;
 mod hooks;
+mod install;
 mod journal;
 mod plans;
 mod protection;

@@ -95,6 +95,21 @@ impl Terminal {
         self.asks().types(&format!("{answer}\n"))
     }
 
+    /// Answers every question as it asks to be answered, until the command ends.
+    pub fn approves_everything(&mut self) -> &mut Self {
+        let start = Instant::now();
+        while self.read_more(start, "the end") {
+            let screen = flat(&self.text());
+            let Some((question, _)) = screen.get(self.seen..).and_then(|unseen| unseen.split_once(PROMPT))
+            else {
+                continue;
+            };
+            let answer = question.rsplit_once("to approve: ").map_or("yes", |(_, wanted)| wanted.trim());
+            self.answers(answer);
+        }
+        self
+    }
+
     pub fn hangs_up(&mut self) -> &mut Self {
         self.master = None;
         self

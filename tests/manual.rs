@@ -1,0 +1,62 @@
+//! The manual pages describe the program as it is. `make man` rewrites the generated ones.
+
+use std::path::{Path, PathBuf};
+
+use tf::cmdline::own::Own;
+use tf::policy::file::Section;
+
+fn path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
+fn prose(name: &str) -> String {
+    std::fs::read_to_string(path(name)).unwrap().replace("\\-", "-")
+}
+
+#[test]
+fn each_own_command_has_a_current_page() {
+    let mut definition = Own::definition();
+    definition.build();
+    for command in definition.get_subcommands() {
+        let name = format!("tf-{}", command.get_name());
+        let mut page = Vec::new();
+        clap_mangen::Man::new(command.clone())
+            .title(name.to_uppercase())
+            .source("tf")
+            .render(&mut page)
+            .unwrap();
+        page.extend(b".SH SEE ALSO\n.BR tf (1)\n");
+        let file = path(&format!("man/{name}.1"));
+        if std::env::var_os("UPDATE_MAN").is_some() {
+            std::fs::write(&file, &page).unwrap();
+        }
+        assert!(
+            std::fs::read(&file).is_ok_and(|committed| committed == page),
+            "{name}.1 is stale: run `make man`"
+        );
+        assert!(prose("man/tf.1").contains(&name), "tf.1 does not list {name}");
+    }
+    assert_eq!(path("man").read_dir().unwrap().count(), definition.get_subcommands().count() + 2);
+}
+
+#[test]
+fn every_policy_key_and_value_is_documented() {
+    let mistakes = [
+        "x = 1",
+        "[hooks]\nx = 1",
+        "[[quorum]]\nx = 1",
+        "[[mute]]\nx = 1",
+        "[[rule]]\nx = 1",
+        "[[rule]]\nclass = 'x'",
+        "[[rule]]\nwhen = 'x'",
+    ];
+    for mistake in mistakes {
+        // The parser's complaint lists all that it would have accepted.
+        let complaint = Section::parse(mistake).unwrap_err().problem;
+        let accepted: Vec<&str> = complaint.split('`').skip(3).step_by(2).collect();
+        assert!(accepted.len() > 1, "{complaint}");
+        for page in ["man/tf.toml.5", "docs/policy.md"] {
+            accepted.iter().for_each(|key| assert!(prose(page).contains(key), "{page} lacks {key}"));
+        }
+    }
+}
