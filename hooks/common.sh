@@ -4,7 +4,6 @@ set -euo pipefail
 
 hook=${0##*/}
 phase=${TF_GUARD_HOOK:-pre_apply}
-mode=${TF_GUARD_MODE:-normal}
 
 # Marks the nodes that drain-nodes cordoned, so that an operator's own cordon is never lifted.
 export CORDON_MARK=tf-guard/cordoned
@@ -60,32 +59,58 @@ fetch_nodes() {
   return 1
 }
 
-# Sets $machines to the review's disruptive changes to machines that also pass a jq condition.
-select_disrupted_machines() {
+# Sets $machines to the review's changes to machines that pass a jq condition.
+select_machines() {
   # shellcheck disable=SC2016
   machines=$(query "$review" --compact-output --arg types "${TF_GUARD_MACHINE_TYPES:-$default_machine_types}" '
     [$types | scan("\\S+")] as $types
-    | [input.changes[] | select(.disruptive and IN(.type; $types[]) and ('"$1"')) | {address, name}]')
+    | [input.changes[] | select(IN(.type; $types[]) and ('"$1"')) | {address, name, action, disruptive}]')
 }
 
-# Queries the node list with `disrupted_nodes` defined: the nodes that run on $machines.
-# Node names are lower case, and either side may carry a domain.
+# jq functions over a list of {host, healthy}: nodes or etcd members.
+# Case is ignored, and either side may carry a domain.
+# shellcheck disable=SC2016
+host_functions='
+  def on_machine($machine):
+    ($machine.name | strings | ascii_downcase) as $name
+    | map(select(.host == $name)) as $exact
+    | if $exact != [] then $exact
+      else map(select(.host | strings | . as $host
+        | startswith($name + ".") or ($name | startswith($host + ".")))) end;
+  # A machine without a name may be a healthy one.
+  def loses_a_healthy_one($machines):
+    . as $hosts | any($machines[] | select(.disruptive);
+      . as $machine | (.name | type) != "string" or any($hosts | on_machine($machine)[]; .healthy));
+  def under_repair($machines):
+    if loses_a_healthy_one($machines) then []
+    else [($machines[] | select(IN(.action; "create", "replace"))) as $machine
+      | on_machine($machine) | select(length == 1)[]] end;'
+
+# Queries the node list with `affected_nodes` defined: the nodes that run on $machines.
 query_nodes() {
   # shellcheck disable=SC2016
-  query "$machines $nodes" '
-    input as $machines | [input.items[]] as $nodes
-    | def nodes_named($name):
-        ($nodes | map(select(.metadata.name == $name))) as $exact
-        | if $exact != [] then $exact
-          else $nodes | map(select(.metadata.name as $node
-            | ($node | startswith($name + ".")) or ($name | startswith($node + ".")))) end;
-      def nodes_by_machine: $machines[].name | strings | nodes_named(ascii_downcase);
-      def disrupted_nodes: [nodes_by_machine[]] | unique_by(.metadata.name);
+  query "$machines $nodes" "$host_functions"'
+    input as $machines
+    | [input.items[] | .host = .metadata.name
+        | .healthy = any(.status.conditions[]?; .type == "Ready" and .status == "True")] as $nodes
+    | def nodes_by_machine: $machines[] as $machine | $nodes | on_machine($machine);
+      def affected_nodes: [nodes_by_machine[]] | unique_by(.metadata.name);
     '"$1"
 }
 
+# Ends a health hook that has nothing to protect, or no cluster left to ask.
+exit_unless_health_matters() {
+  local disrupts
+  if [ "$phase" = post_apply ]; then
+    [ "$destroys_stack" = false ] || exit 0
+  elif [ ! -t 0 ]; then # Run by hand there is no plan, and the check is the point.
+    disrupts=$(query "$review" 'any(input.changes[]; .disruptive != false)')
+    [ "$disrupts" = true ] || exit 0
+  fi
+}
+
 # Recording drift changes no infrastructure, and must stay possible while a cluster is ill.
-if [ "$mode" = refresh-only ]; then exit 0; fi
+if [ "${TF_GUARD_MODE:-}" = refresh-only ]; then exit 0; fi
 
 for program in kubectl jq; do
   type -P "$program" >/dev/null || fail "$program is not on PATH; install it, or take this hook out of tf.toml"
@@ -95,8 +120,12 @@ errors=$(mktemp)
 trap 'rm -f "$errors"' EXIT
 
 if [ -t 0 ]; then
-  review='{"changes": []}'
+  review='{"destroys_stack": false, "changes": []}'
 else
-  review=$(jq -cne 'input | select((.format_version | startswith("1.")) and (.changes | type) == "array")' 2>"$errors") ||
+  review=$(jq -cne 'input | select((.format_version | startswith("1."))
+    and (.changes | type) == "array" and (.destroys_stack | type) == "boolean")' 2>"$errors") ||
     fail "jq found no review of format 1 on standard input; check jq, and run this hook from tf.toml"
 fi
+
+# TF_GUARD_MODE cannot tell: it is "destroy" for a targeted destroy too.
+destroys_stack=$(query "$review" 'input.destroys_stack')

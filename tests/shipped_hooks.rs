@@ -105,7 +105,7 @@ struct Cluster {
 
 impl Cluster {
     fn facing(changes: &[Value]) -> Self {
-        let review = json!({"format_version": "1.0", "verdict": "review", "changes": changes});
+        let review = json!({"format_version": "1.0", "verdict": "review", "destroys_stack": false, "changes": changes});
         Self {
             sandbox: Sandbox::new(),
             replies: 0,
@@ -116,6 +116,18 @@ impl Cluster {
 
     fn with(mut self, name: &'static str, value: &'static str) -> Self {
         self.settings.push((name, value));
+        self
+    }
+
+    fn in_a_targeted_destroy(self) -> Self {
+        self.with("TF_GUARD_MODE", "destroy")
+    }
+
+    /// Leaves the mode normal, as when every resource is taken out of the code.
+    fn destroying_the_stack(mut self) -> Self {
+        let mut review: Value = serde_json::from_str(&self.review).unwrap();
+        review["destroys_stack"] = json!(true);
+        self.review = review.to_string();
         self
     }
 
@@ -208,6 +220,39 @@ fn disrupted(action: &str, name: &str) -> Value {
     change("vsphere_virtual_machine", action, Some(name), true)
 }
 
+fn created(name: &str) -> Value {
+    change("vsphere_virtual_machine", "create", Some(name), false)
+}
+
+/// A disruption of no machine, which is enough to have health checked.
+fn bystander() -> Value {
+    change("dns_a_record_set", "replace", Some("cp-2"), true)
+}
+
+/// Plans that may go ahead while cp-2 is down and cp-1 is up.
+fn repairs_of_cp_2() -> [Vec<Value>; 4] {
+    [
+        vec![disrupted("replace", "cp-2")],
+        vec![disrupted("replace", "CP-2.lab.test"), disrupted("delete", "bastion")],
+        vec![created("cp-2"), bystander()],
+        vec![disrupted("replace", "cp-2"), change("aws_instance", "create", None, false)],
+    ]
+}
+
+/// Plans that may not.
+fn non_repairs_of_cp_2() -> [Vec<Value>; 8] {
+    [
+        vec![bystander()],
+        vec![disrupted("update", "cp-2")],
+        vec![disrupted("delete", "cp-2")],
+        vec![disrupted("replace", "cp-1")],
+        vec![disrupted("replace", "cp-*"), created("cp-20"), created("")],
+        vec![disrupted("replace", "cp-2"), disrupted("update", "cp-1")],
+        vec![created("cp-2"), disrupted("delete", "cp-1")],
+        vec![disrupted("replace", "cp-2"), change("aws_instance", "delete", None, true)],
+    ]
+}
+
 fn node_with_readiness(name: &str, status: &str) -> Value {
     json!({
         "metadata": {"name": name},
@@ -270,7 +315,14 @@ mod every_kubernetes_hook {
     #[test]
     fn fails_on_a_review_it_cannot_read() {
         let mut cluster = Cluster::facing(&[]);
-        for review in ["", "{", "{}", r#"{"format_version":"2.0","changes":[]}"#] {
+        for review in [
+            "",
+            "{",
+            "{}",
+            r#"{"format_version":"2.0","destroys_stack":false,"changes":[]}"#,
+            r#"{"format_version":"1.0","changes":[]}"#,
+            r#"{"format_version":"1.0","destroys_stack":"true","changes":[]}"#,
+        ] {
             cluster.review = review.to_owned();
             for (hook, phase) in KUBERNETES_HOOKS {
                 cluster.run(hook, phase).fails_saying("no review");
@@ -286,6 +338,28 @@ mod every_kubernetes_hook {
             cluster.run(hook, phase).passes_quietly();
         }
         assert_eq!(cluster.calls(), [""; 0]);
+    }
+
+    #[test]
+    fn checks_no_health_before_a_harmless_plan_or_after_the_stack_is_gone() {
+        let harmless = Cluster::facing(&[created("cp-2"), change("aws_instance", "update", None, false)]);
+        let gone = losing_a_node_and_a_cluster().destroying_the_stack();
+        for hook in ["kube-api-health", "etcd-health"] {
+            harmless.before(hook).passes_quietly();
+            gone.after(hook).passes_quietly();
+        }
+        assert_eq!([harmless.calls(), gone.calls()].concat(), [""; 0]);
+    }
+
+    #[test]
+    fn checks_health_after_a_targeted_destroy() {
+        let cluster = Cluster::facing(&[disrupted("delete", "worker-1")])
+            .in_a_targeted_destroy()
+            .with("TF_GUARD_HEALTH_WAIT", "0")
+            .refuses("", "connection refused");
+        for hook in ["kube-api-health", "etcd-health"] {
+            cluster.after(hook).fails_saying("connection refused");
+        }
     }
 
     #[test]
@@ -319,7 +393,7 @@ mod kube_api_health {
 
     #[test]
     fn passes_a_ready_cluster() {
-        let cluster = Cluster::facing(&[])
+        let cluster = Cluster::facing(&[bystander()])
             .answers("/readyz", "ok")
             .lists("nodes", &[node("cp-1"), cordoned_node("cp-2")]);
         cluster.before(HOOK).passes_quietly();
@@ -329,21 +403,21 @@ mod kube_api_health {
 
     #[test]
     fn refuses_an_unready_node_without_waiting() {
-        let cluster = with_cp_2_down(&[]);
+        let cluster = with_cp_2_down(&[bystander()]);
         cluster.before(HOOK).fails_saying("not Ready: cp-2;");
         assert_eq!(cluster.calls().len(), 2);
     }
 
     #[test]
     fn refuses_a_cluster_without_nodes() {
-        let cluster = Cluster::facing(&[]).answers("/readyz", "ok");
+        let cluster = Cluster::facing(&[bystander()]).answers("/readyz", "ok");
         let cluster = cluster.lists("nodes", &[]);
         cluster.before(HOOK).fails_saying("no nodes");
     }
 
     #[test]
     fn waits_for_health_after_an_apply() {
-        let cluster = Cluster::facing(&[])
+        let cluster = Cluster::facing(&[bystander()])
             .refuses("/readyz", "connection refused")
             .once()
             .answers("/readyz", "ok")
@@ -367,13 +441,33 @@ mod kube_api_health {
     fn does_not_wait_for_what_was_deleted() {
         let shrunk = with_cp_2_down(&[disrupted("delete", "cp-2")]);
         shrunk.after(HOOK).passes_quietly();
-        let destroyed = Cluster::facing(&[]).with("TF_GUARD_MODE", "destroy");
-        destroyed.after(HOOK).passes_quietly();
+    }
+
+    #[test]
+    fn tolerates_an_unready_node_only_before_its_repair() {
+        for plan in repairs_of_cp_2() {
+            let cluster = with_cp_2_down(&plan).with("TF_GUARD_HEALTH_WAIT", "0");
+            cluster.before(HOOK).passes_quietly();
+            cluster.after(HOOK).fails_saying("not Ready: cp-2;");
+        }
+        for plan in non_repairs_of_cp_2() {
+            with_cp_2_down(&plan).before(HOOK).fails_saying("not Ready: cp-2;");
+        }
+    }
+
+    #[test]
+    fn lets_a_repair_excuse_no_other_node() {
+        let down = ["cp-1.east", "cp-1.west", "cp-2", "cp-3"].map(|name| node_with_readiness(name, "False"));
+        Cluster::facing(&[disrupted("replace", "cp-1"), disrupted("replace", "cp-2")])
+            .answers("/readyz", "ok")
+            .lists("nodes", &down)
+            .before(HOOK)
+            .fails_saying("not Ready: cp-1.east, cp-1.west, cp-3;");
     }
 
     #[test]
     fn rejects_a_limit_that_is_not_seconds() {
-        let cluster = Cluster::facing(&[]).with("TF_GUARD_HEALTH_WAIT", "5m");
+        let cluster = Cluster::facing(&[bystander()]).with("TF_GUARD_HEALTH_WAIT", "5m");
         cluster.after(HOOK).fails_saying("not a number of seconds");
     }
 }
@@ -412,7 +506,7 @@ mod etcd_health {
 
     #[test]
     fn passes_when_every_member_is_healthy() {
-        let cluster = Cluster::facing(&[]).has_etcd(&three_members());
+        let cluster = Cluster::facing(&[bystander()]).has_etcd(&three_members());
         let cluster = cluster.reports_health([true; 3]);
         cluster.before(HOOK).passes_quietly();
         assert!(cluster.calls()[1].contains("--cacert=/etc/kubernetes/pki/etcd/ca.crt"));
@@ -420,7 +514,7 @@ mod etcd_health {
 
     #[test]
     fn refuses_a_bare_quorum() {
-        Cluster::facing(&[])
+        Cluster::facing(&[bystander()])
             .has_etcd(&three_members())
             .reports_health([true, false, true])
             .before(HOOK)
@@ -428,11 +522,50 @@ mod etcd_health {
     }
 
     #[test]
+    fn tolerates_an_unhealthy_member_only_before_its_repair() {
+        let with_cp_2_down = |plan: &[Value]| {
+            Cluster::facing(plan).has_etcd(&three_members()).reports_health([true, false, true])
+        };
+        for plan in repairs_of_cp_2() {
+            let cluster = with_cp_2_down(&plan).with("TF_GUARD_HEALTH_WAIT", "0");
+            cluster.before(HOOK).passes_quietly();
+            cluster.after(HOOK).fails_saying("not healthy: cp-2;");
+        }
+        for plan in non_repairs_of_cp_2() {
+            with_cp_2_down(&plan).before(HOOK).fails_saying("not healthy: cp-2;");
+        }
+    }
+
+    #[test]
+    fn lets_a_repair_excuse_no_other_member() {
+        let mut members = three_members();
+        members.push(json!({"peerURLs": ["https://cp-4.test:2380"]}));
+        Cluster::facing(&[disrupted("replace", "cp-2")])
+            .has_etcd(&members)
+            .reports_health([true, false, false])
+            .before(HOOK)
+            .fails_saying("not healthy: cp-3, https://cp-4.test:2380;");
+    }
+
+    #[test]
+    fn matches_an_rke2_member_without_its_suffix() {
+        let mut rke2 = pod("etcd-cp-1");
+        rke2["spec"] = json!({"volumes": [{"hostPath": {"path": "/var/lib/rancher/rke2/server/db/etcd"}}]});
+        let mut members = three_members();
+        members[1]["name"] = json!("cp-2-8a3f2c1d");
+        let repair = || Cluster::facing(&[disrupted("replace", "cp-2")]);
+        let run =
+            |cluster: Cluster| cluster.has_etcd(&members).reports_health([true, false, true]).before(HOOK);
+        run(repair().lists("pods", &[rke2])).passes_quietly();
+        run(repair()).fails_saying("not healthy: cp-2-8a3f2c1d;");
+    }
+
+    #[test]
     fn refuses_a_learner_and_a_member_that_never_started() {
         let mut members = three_members();
         members[2]["isLearner"] = json!(true);
         members.push(json!({"peerURLs": ["https://cp-4.test:2380"]}));
-        Cluster::facing(&[])
+        Cluster::facing(&[bystander()])
             .has_etcd(&members)
             .reports_health([true; 3])
             .before(HOOK)
@@ -441,7 +574,7 @@ mod etcd_health {
 
     #[test]
     fn asks_the_next_pod_when_one_does_not_answer() {
-        Cluster::facing(&[])
+        Cluster::facing(&[bystander()])
             .refuses("pod/etcd-cp-1", "error dialing backend")
             .has_etcd(&three_members())
             .reports_health([false, true, true])
@@ -451,16 +584,16 @@ mod etcd_health {
 
     #[test]
     fn refuses_when_no_pod_answers_or_exists() {
-        let silent = Cluster::facing(&[]).has_etcd(&three_members());
+        let silent = Cluster::facing(&[bystander()]).has_etcd(&three_members());
         let silent = silent.refuses("endpoint health", "deadline exceeded");
         silent.before(HOOK).fails_saying("deadline exceeded");
-        let absent = Cluster::facing(&[]).lists("pods", &[]);
+        let absent = Cluster::facing(&[bystander()]).lists("pods", &[]);
         absent.before(HOOK).fails_saying("no running pod");
     }
 
     #[test]
     fn waits_for_a_member_to_return_after_an_apply() {
-        let cluster = Cluster::facing(&[])
+        let cluster = Cluster::facing(&[bystander()])
             .has_etcd(&three_members())
             .reports_health([true, false, true])
             .once()
@@ -475,7 +608,7 @@ mod etcd_health {
         rke2["spec"] = json!({"containers": [
             {"command": ["etcd", "--config-file=/var/lib/rancher/rke2/server/db/etcd/config"]},
         ]});
-        let cluster = Cluster::facing(&[])
+        let cluster = Cluster::facing(&[bystander()])
             .with("TF_GUARD_ETCD_KEY", "/keys/own.key")
             .lists("pods", &[rke2])
             .has_etcd(&three_members())
@@ -567,13 +700,17 @@ mod drain_nodes {
     }
 
     #[test]
-    fn drains_for_a_destroy_only_if_a_node_stays() {
+    fn skips_the_drain_only_when_the_stack_and_every_node_go() {
         let changes = ["cp-1", "cp-10", "cp-2"].map(|name| disrupted("delete", name));
-        let whole = three_nodes(&changes).with("TF_GUARD_MODE", "destroy");
+        let whole = three_nodes(&changes).destroying_the_stack();
         whole.before(HOOK).passes_quietly();
         assert_eq!(whole.calls_other_than_get(), [""; 0]);
 
-        let part = three_nodes(&changes[..1]).with("TF_GUARD_MODE", "destroy");
+        let targeted = three_nodes(&changes).in_a_targeted_destroy().accepts_the_rest();
+        targeted.before(HOOK).passes_quietly();
+        assert_eq!(targeted.calls().pop(), Some(format!("{DRAIN} cp-2.lab.test")));
+
+        let part = three_nodes(&changes[..1]).destroying_the_stack();
         let part = part.accepts_the_rest();
         part.before(HOOK).passes_quietly();
         assert_eq!(part.calls().pop(), Some(format!("{DRAIN} cp-1")));
@@ -615,6 +752,16 @@ mod uncordon_nodes {
     }
 
     #[test]
+    fn releases_the_drained_node_of_a_created_machine() {
+        let cluster = Cluster::facing(&[created("cp-1"), created("cp-2")])
+            .lists("nodes", &[drained_node("cp-1"), cordoned_node("cp-2"), drained_node("cp-3")])
+            .accepts_the_rest();
+        cluster.after(HOOK).passes_quietly();
+        let expected = ["uncordon -- cp-1", "annotate -- node/cp-1 tf-guard/cordoned-"];
+        assert_eq!(cluster.calls_other_than_get(), expected);
+    }
+
+    #[test]
     fn gives_the_command_when_it_cannot_uncordon() {
         Cluster::facing(&[disrupted("replace", "cp-1")])
             .lists("nodes", &[drained_node("cp-1")])
@@ -642,7 +789,14 @@ mod cloud_leftovers {
     }
 
     fn being_destroyed() -> Cluster {
-        Cluster::facing(&[]).with("TF_GUARD_MODE", "destroy")
+        Cluster::facing(&[]).destroying_the_stack()
+    }
+
+    #[test]
+    fn ignores_a_targeted_destroy_of_a_worker() {
+        let cluster = Cluster::facing(&[disrupted("delete", "worker-1")]).in_a_targeted_destroy();
+        cluster.before(HOOK).passes_quietly();
+        assert_eq!(cluster.calls(), [""; 0]);
     }
 
     #[test]
