@@ -1,6 +1,6 @@
 //! Names with `*` for any text: resource types, attribute paths, workspaces.
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Glob(String);
 
 impl Glob {

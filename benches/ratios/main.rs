@@ -161,7 +161,7 @@ fn growth() {
     });
     grow("audit, 1,000 / 100 patterns", "tf audit plan.json", &|bench, scale| {
         inputs::plan(bench, "plan.json", Shape::Records, 50.0);
-        let pattern = |number| {
+        let pattern = |number: usize| {
             [
                 format!("module.app{number}"),
                 format!("*.aws_db_instance.db{number}"),

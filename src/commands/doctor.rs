@@ -1,6 +1,6 @@
 //! `tf doctor`: is the guard in place here, and what does it protect?
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 
 use super::Launch;
@@ -9,6 +9,7 @@ use crate::engine::{Engine, signals};
 use crate::failure::{EXIT_ERROR, Failure, OrFail, Result};
 use crate::plan::address::Address;
 use crate::plan::state::State;
+use crate::policy::Policy;
 use crate::review::knowledge::TYPES;
 use crate::stack::configuration::{Depth, has_configuration};
 use crate::stack::environment_variable;
@@ -180,25 +181,24 @@ impl Checkup {
         if !exposed.is_empty() {
             self.warn("these look stateful but are unprotected:").list("  ", &exposed, MOST_ITEMS);
         }
-        let policy = &site.policy;
+        self.idle_patterns(&site.policy, &addresses, engine)
+    }
+
+    fn idle_patterns(&mut self, policy: &Policy, addresses: &[Address], engine: &Engine) -> Result<()> {
         let patterns = policy.protect.iter().chain(policy.quorums.iter().flat_map(|quorum| &quorum.members));
-        let idle_patterns = patterns
-            .filter(|pattern| !addresses.iter().any(|address| pattern.covers(address)))
-            .map(ToString::to_string);
-        let has_type = |glob: &&crate::glob::Glob| {
-            addresses.iter().filter_map(Address::managed_type).any(|kind| glob.matches(kind))
-        };
-        let idle: Vec<String> = idle_patterns
-            .chain(
-                policy
-                    .protect_types
-                    .iter()
-                    .filter(|glob| !has_type(glob))
-                    .map(|glob| glob.as_str().to_owned()),
-            )
-            .collect();
+        let patterns = patterns.filter(|pattern| !addresses.iter().any(|address| pattern.covers(address)));
+        let kinds: BTreeSet<&str> = addresses.iter().filter_map(Address::managed_type).collect();
+        let types = policy.protect_types.iter().filter(|glob| !kinds.iter().any(|kind| glob.matches(kind)));
+        let workspaces =
+            if policy.workspace_sections.is_empty() { Vec::new() } else { engine.workspaces()? };
+        let sections =
+            policy.workspace_sections.iter().filter(|glob| !workspaces.iter().any(|name| glob.matches(name)));
+
+        let mut idle: Vec<String> = patterns.map(ToString::to_string).collect();
+        idle.extend(types.map(|glob| glob.as_str().to_owned()));
+        idle.extend(sections.map(|glob| format!("[workspace.{}]", glob.as_str())));
         if !idle.is_empty() {
-            self.warn("these patterns match nothing in this stack's state:").list("  ", &idle, MOST_ITEMS);
+            self.warn("these patterns match nothing in this stack:").list("  ", &idle, MOST_ITEMS);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! `tf drift`: one read-only plan for each layer, several at once.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,14 +10,15 @@ use crate::cmdline::operation::{Mode, Operation};
 use crate::cmdline::own::{Drift, DriftFormat};
 use crate::engine::{Engine, Streams, signals};
 use crate::failure::{EXIT_ATTENTION, EXIT_ERROR, Failure, Result};
+use crate::gate::refresh::targets_for;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::policy::Policy;
 use crate::review::change::Change;
 use crate::review::drift::Drifted;
 use crate::review::{Review, review};
-use crate::stack::Stack;
 use crate::stack::configuration::Depth;
+use crate::stack::{Stack, terragrunt};
 use crate::view;
 use crate::view::drift::{Layer, Muted, Object, Pending, Report, Status, WaysOut};
 use crate::view::progress::Spinner;
@@ -97,6 +98,9 @@ fn name_from_here(folder: &Path) -> String {
 
 /// A normal plan shows both what was changed outside and what the code would change.
 fn check(engine: &Engine, folder: &Path, name: &str, planning: &Operation) -> Result<Layer> {
+    if terragrunt::is_unit(folder) && terragrunt::unit_of(folder).is_none() {
+        return Err(Failure::error("it is a Terragrunt unit; check it with `terragrunt run -- drift .`"));
+    }
     let site = Site::at(folder, Depth::Inputs)?;
     let session = Session::open(
         engine.in_directory(&site.stack.directory),
@@ -112,7 +116,8 @@ fn check(engine: &Engine, folder: &Path, name: &str, planning: &Operation) -> Re
     let found = review(&fresh.plan, &session.site.context(&memory));
 
     let command = |mode, address: &Address| {
-        request.command(&session, "apply", &request.options.narrowed(mode, [address]))
+        let options = request.options.narrowed(mode, targets_for(&fresh.plan, &BTreeSet::from([address])));
+        request.command(&session, "apply", &options)
     };
     let mut drift = drifted_objects(&found);
     let reverting: HashSet<&Address> = found
@@ -138,7 +143,14 @@ fn check(engine: &Engine, folder: &Path, name: &str, planning: &Operation) -> Re
         (true, false) => Status::Pending,
         (true, true) => Status::Clean,
     };
-    Ok(Layer { status, drift, pending, muted, ..Layer::default() })
+    Ok(Layer {
+        workspace: Some(session.site.stack.workspace.clone()),
+        status,
+        drift,
+        pending,
+        muted,
+        ..Layer::default()
+    })
 }
 
 /// A relative `-var-file` is each layer's own, or else the one in the shell's directory.

@@ -11,6 +11,7 @@ mod plan;
 mod plans;
 mod roll;
 mod shell_init;
+mod show;
 mod starter;
 mod state;
 
@@ -58,7 +59,7 @@ impl Launch {
 pub fn dispatch(arguments: &[OsString]) -> Result<u8> {
     let mut words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let launch = Launch { ancestry: Ancestry::of(arguments), chdir: take_chdir(&mut words) };
-    let pass_through = |arguments| Err(launch.engine()?.exec(arguments));
+    let pass_through = |arguments: &[OsString]| Err(launch.engine()?.exec(arguments));
     if launch.ancestry.stands_in_for_engine() {
         return pass_through(arguments);
     }
@@ -72,6 +73,9 @@ pub fn dispatch(arguments: &[OsString]) -> Result<u8> {
 
     let invocation = Invocation::resolve(&words, &environment_variable)?;
     match invocation.route {
+        Route::Engine if invocation.command == "show" => {
+            pass_through(show::with_plan_file(&launch, arguments).as_deref().unwrap_or(arguments))
+        }
         Route::Engine => pass_through(arguments),
         // The engine then prints completions and ignores its arguments; given none, it can do nothing else.
         _ if environment_variable("COMP_LINE").is_some() => pass_through(&[]),

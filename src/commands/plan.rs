@@ -37,19 +37,18 @@ pub fn run(launch: &Launch, operation: &Operation) -> Result<u8> {
     if typed_out.is_some() {
         page.line("sha256: ", fresh.file.digest());
     }
-    if review.breaches.is_empty()
-        && (review.verdict != Verdict::Clean
-            || review.real_drift().next().is_some()
-            || !review.notes.is_empty())
-    {
-        page.next(&[request.apply_command(&session, &fresh.file, &[fresh.file.id().to_owned()])]);
-    }
-    page.next(&Vec::from_iter(
-        review
-            .breaches
-            .first()
-            .map(|breach| request.roll_command(&session, &breach.quorum, &request.options)),
-    ));
+    let has_news =
+        review.verdict != Verdict::Clean || review.real_drift().next().is_some() || !review.notes.is_empty();
+    let wrote_code = operation
+        .args
+        .value("generate-config-out")
+        .is_some_and(|file| session.site.stack.resolve(file).exists());
+    page.next(&Vec::from_iter(match review.breaches.first() {
+        Some(breach) => Some(request.command_after(&session, breach, &request.options)),
+        // The generated file is an input that this plan did not have.
+        None if wrote_code => Some(request.command(&session, "plan", &request.options)),
+        None => has_news.then(|| request.apply_command(&session, &fresh.file, &[fresh.file.id().to_owned()])),
+    }));
     view::say(&page);
     Ok(fresh.exit_code)
 }

@@ -1,5 +1,7 @@
 //! `tf roll`: a quorum's changes, one member at a time.
 
+use std::cell::Cell;
+
 use super::Launch;
 use crate::cmdline::operation::{Mode, Operation};
 use crate::failure::{Failure, Result};
@@ -87,17 +89,13 @@ fn roll(session: &Session, request: &Request, quorum: &Quorum) -> Result<()> {
         let admits = |review: &Review<'_>| {
             admit(&membership, member, review, || request.command(session, "plan", &options))
         };
-        let terms = Terms {
-            verifies: true,
-            roll: Some(RollStep { quorum: &quorum.name, admits: &admits }),
-            ..Terms::default()
-        };
+        let is_applied = Cell::new(false);
+        let roll = Some(RollStep { quorum: &quorum.name, admits: &admits, is_applied: &is_applied });
         let order = Order { options: options.clone(), ..Order::as_typed(request) };
+        let terms = Terms { verifies: true, roll, ..Terms::default() };
         let result =
             session.reread().and_then(|session| applying::plan_and_apply(&session, request, &order, terms));
-        let was_applied =
-            result.is_ok() || session.memory_file(state).read()?.unchecked_steps.contains_key(&quorum.name);
-        if was_applied {
+        if is_applied.get() {
             left.stop_replacing(member);
         }
         result.map_err(|failure| {
@@ -105,12 +103,9 @@ fn roll(session: &Session, request: &Request, quorum: &Quorum) -> Result<()> {
                 "the roll stopped at step {step} of {}; a rerun carries on with what is left",
                 members.len()
             );
-            Failure {
-                next: failure.next.iter().filter(|command| command.contains(" plan")).cloned().collect(),
-                ..failure
-            }
-            .detail(progress)
-            .next(rerun(&left))
+            // A suggestion to apply by hand would go round the roll.
+            let next = failure.next.iter().filter(|command| !command.contains(" apply")).cloned().collect();
+            Failure { next, ..failure }.detail(progress).next(rerun(&left))
         })?;
     }
 
@@ -152,6 +147,8 @@ fn admit(
     if others.is_empty() {
         return Ok(());
     }
-    let dragged = others.iter().map(|other| format!("it also changes {other}, which it depends on"));
-    Err(Failure::refusal(format!("the step for {member} drags in another member"), look()).details(dragged))
+    let dragged = others.iter().map(|other| format!("its targets also change {other}"));
+    Err(Failure::refusal(format!("the step for {member} drags in another member"), look())
+        .details(dragged)
+        .detail("remove the dependency between them, or edit the code for one member at a time"))
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Launch;
 use crate::cmdline::flags::Role;
-use crate::cmdline::quote;
 use crate::cmdline::state::{StateCommand, Subject};
+use crate::cmdline::{quote, without_value};
 use crate::failure::{Failure, Kind, OrFail, Result, read_if_present};
 use crate::gate::consent::{Demand, Guarded, addresses, unconfirmed};
 use crate::gate::state::{guarded, touched, with_moves_followed, without_the_forgotten};
@@ -81,6 +81,7 @@ fn guard_and_run(
         if let Subject::Harmless(address) = &command.subject { address.as_slice() } else { &pushed.added };
     let listed = touched.iter().map(|object| &object.address).chain(named).map(ToString::to_string).collect();
     session.journal.turn_to(journal::Subject { addresses: listed, ..journal::Subject::default() });
+    session.recognise(file, state.lineage.clone())?;
     let memory = session.learn(file, |context| context.after_seeing(state.addresses()))?;
     if confirm(session, command, &guarded(&touched, &session.site.context(&memory)))?
         && read_state()? != bytes
@@ -93,11 +94,15 @@ fn guard_and_run(
 
     back_up(session, command, file, &bytes)?;
     session.learn(file, |context| with_moves_followed(&state, &touched, context))?;
-    session.void_plans(&format!("`{}` changed the state after it", command.verb.name()), |_| true)?;
+
     let begun = session.journal.begin(Event::State, None)?;
     let ended = session.engine.state_command(&command.spelling, &words);
     session.journal.finish(begun, ended.as_ref().map_or(1, |ended| ended.code));
     let code = ended?.code;
+    // A mistyped address changes nothing, and should cost no plan.
+    if code == 0 || !touched.is_empty() {
+        session.void_plans(&format!("`{}` was run after it", command.verb.name()), |_| true)?;
+    }
     if code == 0 {
         session.learn(file, |context| without_the_forgotten(context, &touched))?;
     }
@@ -120,7 +125,7 @@ fn private_copy(session: &Session, name: &str) -> Result<(PathBuf, State)> {
 }
 
 fn show_push(diff: &StateDiff) {
-    let StateDiff { added, dropped, changed } = diff;
+    let StateDiff { added, dropped, changed, is_foreign } = diff;
     let describe = |(address, names): &(_, std::collections::BTreeSet<String>)| {
         format!("changes {address}: {}", Vec::from_iter(names.iter().map(String::as_str)).join(", "))
     };
@@ -134,7 +139,12 @@ fn show_push(diff: &StateDiff) {
         .chain(changed.iter().map(describe))
         .chain(added.iter().map(|address| format!("adds {address}")))
         .collect();
-    view::say(Page::for_messages().prose("tf: ", &news).list("  ", &lines, 50));
+    let foreign = if *is_foreign {
+        "; its lineage differs, so it is the state of another stack or workspace"
+    } else {
+        ""
+    };
+    view::say(Page::for_messages().prose("tf: ", &(news + foreign)).list("  ", &lines, 50));
 }
 
 /// Whether a question was asked.
@@ -167,11 +177,8 @@ fn confirm(session: &Session, command: &StateCommand, guarded: &[Guarded]) -> Re
 /// The command again, with `-confirm` for each of `guarded` and without the values of variables.
 fn retyped(session: &Session, command: &StateCommand, guarded: &[Guarded]) -> String {
     let confirms = addresses(guarded).into_iter().map(|address| format!("-confirm={address}"));
-    let words = command.engine_words().into_iter().map(|word| match word.strip_prefix("-var=") {
-        Some(setting) => format!("-var={}=...", setting.split('=').next().unwrap_or_default()),
-        None => word,
-    });
-    session.command(&command.spelling, confirms.chain(words))
+    let words = command.engine_words();
+    session.command(&command.spelling, confirms.chain(words.iter().map(|word| without_value(word))))
 }
 
 fn back_up(session: &Session, command: &StateCommand, file: Option<&Path>, bytes: &[u8]) -> Result<()> {
@@ -192,7 +199,7 @@ fn back_up(session: &Session, command: &StateCommand, file: Option<&Path>, bytes
             Some(file) => {
                 page.line("  ", format_args!("cp {} {}", quote(&backup), quote(&file.to_string_lossy())))
             }
-            None => page.line("  ", session.command("state push", ["-force", &backup])),
+            None => page.line("  ", session.command_for_later("state push", ["-force", &backup])),
         };
     }
     view::say(&page);

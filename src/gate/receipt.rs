@@ -24,6 +24,8 @@ pub struct Receipt {
     pub summary: String,
     /// The copy that `-out` made.
     pub out: Option<PathBuf>,
+    /// The variable flags with their values withheld, to suggest the same plan again.
+    pub variable_flags: Vec<String>,
     pub place: Place,
     pub options: Options,
     pub inputs: Inputs,
@@ -108,17 +110,22 @@ impl Place {
         let facts = [
             ("in directory", self.directory.display().to_string(), now.directory.display().to_string()),
             ("in workspace", self.workspace.clone(), now.workspace.clone()),
-            ("for backend", self.backend.clone(), now.backend.clone()),
             ("by engine", self.engine.display().to_string(), now.engine.display().to_string()),
         ];
         let differing = facts.into_iter().filter(|(_, then, now)| then != now);
         let mut faults: Vec<String> = differing
             .map(|(what, then, now)| format!("it was planned {what} {then}, and this is {now}"))
             .collect();
-        if self.backend == now.backend && self.backend_settings != now.backend_settings {
-            faults.push(format!("the settings of the {} backend changed", self.backend));
-        }
+        faults.extend(self.backend_difference(now));
         faults
+    }
+
+    pub fn backend_difference(&self, now: &Self) -> Option<String> {
+        if self.backend != now.backend {
+            return Some(format!("it was planned for backend {}, and this is {}", self.backend, now.backend));
+        }
+        (self.backend_settings != now.backend_settings)
+            .then(|| format!("the settings of the {} backend changed", self.backend))
     }
 }
 

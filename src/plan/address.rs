@@ -137,12 +137,7 @@ pub(crate) fn encode(text: &str, stars: bool) -> Result<Vec<u8>, Malformed> {
     let mut encoded = Vec::with_capacity(text.len());
     let mut rest = text.trim();
     loop {
-        let in_name = |c: char| {
-            c.is_ascii_alphanumeric()
-                || matches!(c, '_' | '-')
-                || (stars && c == '*')
-                || !(c.is_ascii() || c.is_whitespace() || c.is_control())
-        };
+        let in_name = |c: char| is_name_character(c) || (stars && c == '*');
         let (name, after) = rest.split_at(rest.find(|c| !in_name(c)).unwrap_or(rest.len()));
         if name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit()) {
             return Err(Malformed::Name);
@@ -157,6 +152,16 @@ pub(crate) fn encode(text: &str, stars: bool) -> Result<Vec<u8>, Malformed> {
         }
         rest = rest.strip_prefix('.').ok_or(Malformed::Name)?;
         encoded.push(DOT);
+    }
+}
+
+fn is_name_character(character: char) -> bool {
+    match character {
+        '_' | '-' => true,
+        // In NFC these are `;` and a backtick.
+        '\u{37e}' | '\u{1fef}' => false,
+        _ if character.is_ascii() => character.is_ascii_alphanumeric(),
+        _ => !character.is_whitespace() && !is_unprintable(character),
     }
 }
 
@@ -320,6 +325,8 @@ mod tests {
             "a.b[-1]",
             "a.b[0][1]",
             "a.*",
+            "a.b\u{37e}",
+            "a.b\u{200b}",
         ] {
             assert!(Address::parse(text).is_err(), "{text}");
         }

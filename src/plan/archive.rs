@@ -6,6 +6,8 @@ use prost::Message;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::backend::Location;
+use super::state::lineage_in;
 use crate::cmdline::operation::Mode;
 use crate::digest::Digest;
 
@@ -32,6 +34,7 @@ pub enum Packing {
 pub struct Header {
     pub mode: Mode,
     pub workspace: String,
+    pub backend: Location,
     /// Flag names with their addresses.
     pub scope: [(&'static str, Vec<String>); 3],
 }
@@ -51,7 +54,17 @@ struct WirePlan {
 }
 
 #[derive(Message)]
+struct WireValue {
+    #[prost(bytes = "vec", tag = "1")]
+    msgpack: Vec<u8>,
+}
+
+#[derive(Message)]
 struct WireBackend {
+    #[prost(string, tag = "1")]
+    kind: String,
+    #[prost(message, optional, tag = "2")]
+    settings: Option<WireValue>,
     #[prost(string, tag = "3")]
     workspace: String,
 }
@@ -102,15 +115,37 @@ impl PlanFile {
         Packing::of(&self.bytes)
     }
 
+    fn member(&self, name: &str, most: u64) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        zip::ZipArchive::new(Cursor::new(&self.bytes))
+            .ok()?
+            .by_name(name)
+            .ok()?
+            .take(most)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        Some(bytes)
+    }
+
+    /// Of the state that the plan starts from. A first plan has none.
+    pub fn lineage(&self) -> Option<String> {
+        lineage_in(&self.member("tfstate", 1024)?)
+    }
+
     /// `None` unless this is a zip whose plan can be decoded.
     pub fn header(&self) -> Option<Header> {
-        let mut archive = zip::ZipArchive::new(Cursor::new(&self.bytes)).ok()?;
-        let mut encoded = Vec::new();
-        archive.by_name("tfplan").ok()?.take(LARGEST).read_to_end(&mut encoded).ok()?;
-        let plan = WirePlan::decode(encoded.as_slice()).ok()?;
+        let plan = WirePlan::decode(self.member("tfplan", LARGEST)?.as_slice()).ok()?;
+        let backend = plan.backend?;
+        let settings = rmpv::decode::read_value(&mut backend.settings?.msgpack.as_slice()).ok()?;
+        let texts = settings
+            .as_map()
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, value)| name.as_str().zip(value.as_str()));
         Some(Header {
             mode: *[Mode::Normal, Mode::Destroy, Mode::RefreshOnly].get(usize::try_from(plan.mode).ok()?)?,
-            workspace: plan.backend?.workspace,
+            backend: Location::new(&backend.kind, texts),
+            workspace: backend.workspace,
             scope: [("target", plan.targets), ("exclude", plan.excludes), ("replace", plan.replaces)],
         })
     }

@@ -3,6 +3,7 @@
 pub mod action;
 pub mod address;
 pub mod archive;
+pub mod backend;
 pub mod configuration;
 pub mod diff;
 mod disks;

@@ -22,7 +22,10 @@ pub enum UnreadableState {
 
 /// The managed objects. Each address has its live object and any deposed ones.
 #[derive(Debug, Default)]
-pub struct State(BTreeMap<Address, BTreeMap<Option<String>, Instance>>);
+pub struct State {
+    objects: BTreeMap<Address, BTreeMap<Option<String>, Instance>>,
+    pub lineage: Option<String>,
+}
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct StateDiff {
@@ -30,6 +33,8 @@ pub struct StateDiff {
     pub dropped: Vec<Address>,
     /// Each with the names of the attributes that differ.
     pub changed: Vec<(Address, BTreeSet<String>)>,
+    /// The two have different lineages.
+    pub is_foreign: bool,
 }
 
 #[derive(Deserialize)]
@@ -61,7 +66,7 @@ struct Instance {
 impl State {
     /// No text is no state: that is what the engine prints before the first apply.
     pub fn parse(bytes: &[u8]) -> Result<Self, UnreadableState> {
-        let mut state = Self::default();
+        let mut state = Self { lineage: lineage_in(bytes), ..Self::default() };
         if bytes.trim_ascii().is_empty() {
             return Ok(state);
         }
@@ -77,23 +82,23 @@ impl State {
                 let key = key_text(Json::new(instance.index_key.as_deref()));
                 let address =
                     Address::parse(&format!("{block}{key}")).map_err(|_| UnreadableState::Address)?;
-                state.0.entry(address).or_default().insert(instance.deposed.clone(), instance);
+                state.objects.entry(address).or_default().insert(instance.deposed.clone(), instance);
             }
         }
         Ok(state)
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
-        self.0.keys()
+        self.objects.keys()
     }
 
     /// What replacing this state with `new` would do.
     pub fn diff(&self, new: &Self) -> StateDiff {
         let missing_from = |from: &Self, of: &Self| {
-            of.addresses().filter(|address| !from.0.contains_key(address)).cloned().collect()
+            of.addresses().filter(|address| !from.objects.contains_key(address)).cloned().collect()
         };
-        let changed = self.0.iter().filter_map(|(address, old)| {
-            let new = new.0.get(address)?;
+        let changed = self.objects.iter().filter_map(|(address, old)| {
+            let new = new.objects.get(address)?;
             let mut names = BTreeSet::new();
             if !old.keys().eq(new.keys()) {
                 names.insert("(deposed objects)".to_owned());
@@ -105,6 +110,7 @@ impl State {
             added: missing_from(self, new),
             dropped: missing_from(new, self),
             changed: changed.collect(),
+            is_foreign: self.lineage.is_some() && self.lineage != new.lineage,
         }
     }
 }
@@ -121,6 +127,13 @@ impl Instance {
     fn attribute(&self, name: &str) -> Option<&serde_json::Value> {
         self.attributes.as_ref()?.get(name)
     }
+}
+
+/// The id that a state keeps for life. The engine writes it near the top, so the start of a file will do.
+pub fn lineage_in(state: &[u8]) -> Option<String> {
+    let after = &state[memchr::memmem::find(state, b"\"lineage\"")?..];
+    let lineage = after.split(|&byte| byte == b'"').nth(3).filter(|lineage| !lineage.is_empty())?;
+    Some(String::from_utf8_lossy(lineage).into_owned())
 }
 
 fn key_text(key: Json<'_>) -> String {

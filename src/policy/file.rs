@@ -27,7 +27,7 @@ pub struct Section {
     pub rule: Vec<Rule>,
     pub mute: Vec<Mute>,
     pub hooks: WrittenHooks,
-    pub workspace: BTreeMap<Spanned<String>, Section>,
+    pub workspace: BTreeMap<Spanned<Glob>, Section>,
 }
 
 #[derive(Debug, Deserialize)]

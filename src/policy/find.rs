@@ -10,13 +10,14 @@ use etcetera::BaseStrategy;
 use super::FILE_NAME;
 use crate::failure::{Failure, OrFail, Result};
 use crate::plan::read::decoded;
+use crate::stack::terragrunt;
 
 const LARGEST: u64 = 4 << 20;
 
 /// Paths with their text: the user's own file first, the nearest last.
 pub fn files_for(directory: &Path) -> Result<Vec<(PathBuf, String)>> {
-    // Terragrunt runs the engine in a copy of the unit, which may be a clone with a `.git` of its own.
-    let in_cache = |folder: &Path| folder.iter().any(|name| name == ".terragrunt-cache");
+    // Terragrunt's copy of a unit may be a clone with a `.git` of its own, and repeats the unit's policy.
+    let in_cache = |folder: &Path| terragrunt::unit_of(folder).is_some();
     let root = directory.ancestors().find(|folder| folder.join(".git").exists() && !in_cache(folder));
     let mut folders: Vec<&Path> =
         directory.ancestors().take_while(|folder| root.is_none_or(|root| folder.starts_with(root))).collect();

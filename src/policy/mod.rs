@@ -23,6 +23,8 @@ const DEFAULT_REFRESH_FIRST: &str = "vsphere_";
 pub struct Policy {
     /// Farthest first, each with the hash of its text.
     pub files: Vec<(PathBuf, Digest)>,
+    /// The names of all `[workspace.NAME]` sections, in force or not.
+    pub workspace_sections: Vec<Glob>,
     pub protect: Vec<Pattern>,
     pub protect_types: Vec<Glob>,
     pub default_protections: bool,
@@ -56,6 +58,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             files: Vec::new(),
+            workspace_sections: Vec::new(),
             protect: Vec::new(),
             protect_types: Vec::new(),
             default_protections: true,
@@ -93,8 +96,15 @@ impl Policy {
         workspace: &str,
     ) -> std::result::Result<(), file::Invalid> {
         let mut section = Section::parse(text)?;
-        let for_workspace = section.workspace.remove(workspace);
-        for section in std::iter::once(section).chain(for_workspace) {
+        let mut for_workspace: Vec<(Glob, Section)> = std::mem::take(&mut section.workspace)
+            .into_iter()
+            .map(|(name, section)| (name.into_inner(), section))
+            .collect();
+        self.workspace_sections.extend(for_workspace.iter().map(|(name, _)| name.clone()));
+        for_workspace.retain(|(name, _)| name.matches(workspace));
+        // The exact name is the nearest.
+        for_workspace.sort_by_key(|(name, _)| name.as_str() == workspace);
+        for section in std::iter::once(section).chain(for_workspace.into_iter().map(|(_, section)| section)) {
             self.merge(section, path.parent().unwrap_or(path));
         }
         self.files.push((path.to_owned(), Digest::of(text)));

@@ -134,13 +134,14 @@ impl<'p> Change<'p> {
         })
     }
 
-    /// What a disrupted machine is called now, for the hook that drains its node.
-    pub fn machine_name(&self) -> Option<String> {
-        let is_wanted = self.disruptive && TYPES.machines.contains(&*self.resource.kind);
-        let values = self.resource.values.as_ref().filter(|_| is_wanted)?;
-        let machine = values.before().object();
+    /// What a disrupted object is called now, or a new machine will be, for hooks to find its node.
+    pub fn node_name(&self) -> Option<String> {
+        let is_new_machine =
+            self.resource.action == Action::Create && TYPES.machines.contains(&*self.resource.kind);
+        let values = self.resource.values.as_ref().filter(|_| self.disruptive || is_new_machine)?;
+        let object = if is_new_machine { values.after() } else { values.before() }.object();
         let mut naming = ["name", "private_dns"].into_iter().filter(|name| !values.is_sensitive(name));
-        naming.find_map(|name| machine.get(name).as_str()).map(String::from)
+        naming.find_map(|name| object.get(name).as_str()).map(String::from)
     }
 
     fn judge_update(&mut self, plan: &Plan, outside: &[&Trace], context: &Context<'_>, rules: &Rulebook<'_>) {

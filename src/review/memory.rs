@@ -68,6 +68,14 @@ impl Memory {
         }
     }
 
+    /// Adds what was `learned` of the same state somewhere else, more recently.
+    pub fn joined_with(mut self, learned: Self) -> Self {
+        for (address, former) in learned.protected {
+            self.protected.entry(address).or_default().extend(former);
+        }
+        Self { protected: self.protected, ..learned }
+    }
+
     pub fn forget(&mut self, address: &Address) {
         self.protected.remove(address);
         self.drift.remove(address);

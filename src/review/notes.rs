@@ -125,7 +125,8 @@ fn provisioners(plan: &Plan, changes: &[Change<'_>], runs_them: fn(&Action) -> b
     let resources =
         changes.iter().map(|change| change.resource).filter(|resource| runs_them(&resource.action));
     let listed = resources.filter_map(|resource| {
-        let kinds = &plan.configuration.block_of(&resource.address)?.provisioners;
+        let mut kinds = plan.configuration.block_of(&resource.address)?.provisioners.to_vec();
+        kinds.dedup();
         (!kinds.is_empty()).then(|| format!("{} ({})", resource.address, kinds.join(", ")))
     });
     listed.collect()

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::change::Change;
 use super::knowledge::TYPES;
+use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::{Plan, ResourceChange};
 use crate::policy::Quorum;
@@ -86,8 +87,13 @@ pub fn breaches(quorums: &[Quorum], plan: &Plan, changes: &[Change<'_>]) -> Vec<
         return Vec::new();
     }
     let breach = |quorum: &Quorum| {
-        let disrupted = Membership::of(quorum, plan).members_among(disruptive());
-        (disrupted.len() > quorum.max_disrupted).then(|| Breach {
+        let membership = Membership::of(quorum, plan);
+        let is_touched = !membership.members_among(disruptive()).is_empty();
+        // A member that vanished is down already, and may still be while another goes.
+        let vanished =
+            changes.iter().filter(|change| change.reverts_drift && change.resource.action == Action::Create);
+        let disrupted = membership.members_among(vanished.map(|change| change.resource).chain(disruptive()));
+        (is_touched && disrupted.len() > quorum.max_disrupted).then(|| Breach {
             quorum: quorum.name.clone(),
             allowed: quorum.max_disrupted,
             disrupted,

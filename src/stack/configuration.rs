@@ -133,7 +133,7 @@ impl Configuration {
                     .body
                     .get_blocks("lifecycle")
                     .filter_map(|lifecycle| setting(lifecycle, PREVENT_DESTROY));
-                if values.any(|value| value != "false") {
+                if values.any(|value| value.trim_matches('"') != "false") {
                     self.protect(module, kind, name);
                 }
             }

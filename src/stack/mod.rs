@@ -6,6 +6,7 @@ mod expression;
 pub mod inputs;
 mod named_files;
 pub mod options;
+pub mod terragrunt;
 pub mod variables;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,8 @@ use serde::Deserialize;
 
 use crate::digest::Digest;
 use crate::failure::{Failure, OrFail, Result, read_if_present};
+
+use crate::plan::backend::Location;
 
 pub const DEFAULT_WORKSPACE: &str = "default";
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
@@ -77,6 +80,14 @@ impl Stack {
     /// The settings may hold credentials.
     pub fn backend_digest(&self) -> Digest {
         Digest::of(format!("{} {}", self.backend.kind, self.backend.config))
+    }
+
+    pub fn backend_location(&self) -> Location {
+        let settings = self.backend.config.as_object().into_iter().flatten();
+        Location::new(
+            &self.backend.kind,
+            settings.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))),
+        )
     }
 
     /// These backends can run plans elsewhere, and may then refuse to save them.

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use hcl_edit::expr::{Expression, FuncCall};
-use hcl_edit::structure::Attribute;
+use hcl_edit::structure::{Attribute, Block};
 use hcl_edit::template::Element;
 use hcl_edit::visit::{self, Visit};
 
 /// Stands for a part of a string that is not known without evaluating it.
 const UNKNOWN: char = '\0';
+/// The word after one of these is a file, even with no dot or slash in it.
+const INTERPRETERS: [&str; 6] = ["sh", "bash", "python", "python3", "source", "-f"];
 
 /// Paths relative to the root module. Most name no file; the caller finds out.
 #[derive(Debug, Default)]
@@ -35,11 +37,13 @@ pub struct Finder<'a> {
     module: &'a str,
     found: &'a mut Candidates,
     usage: Use,
+    /// The `working_dir` of the enclosing block.
+    working_folder: Option<String>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(module: &'a str, found: &'a mut Candidates) -> Self {
-        Self { module, found, usage: Use::Text }
+        Self { module, found, usage: Use::Text, working_folder: None }
     }
 
     /// For JSON configuration and files that do not parse: every word may be a path.
@@ -50,54 +54,67 @@ impl<'a> Finder<'a> {
     }
 
     fn add(&mut self, text: &str) {
-        let is_whole = !text.is_empty() && text.len() < 1024 && !text.contains([UNKNOWN, '\n']);
         let set = match self.usage {
-            Use::Read if is_whole => &mut self.found.read,
-            Use::Written if is_whole => &mut self.found.written,
-            Use::Source if is_whole => &mut self.found.mentioned,
-            // A bare absolute path is most often a place on another machine.
-            Use::Text if is_whole && text.contains(['.', '/']) && !text.starts_with('/') => {
-                &mut self.found.mentioned
-            }
             Use::Command => return self.add_words(text),
-            _ => return,
+            Use::Read => &mut self.found.read,
+            Use::Written => &mut self.found.written,
+            Use::Source => &mut self.found.mentioned,
+            // A bare absolute path is most often a place on another machine.
+            Use::Text if text.contains(['.', '/']) && !text.starts_with('/') => &mut self.found.mentioned,
+            Use::Text => return,
         };
-        set.insert(text.to_owned());
+        set.extend(best_guess(text, self.module));
     }
 
     fn add_words(&mut self, command: &str) {
         let is_separator = |c: char| c.is_whitespace() || "\"'`;&|()<=,@".contains(c);
-        let spaced = command.replace('>', " > ");
-        let words: Vec<&str> = spaced.split(is_separator).filter(|word| !word.is_empty()).collect();
-        let is_output = |at: usize| at > 0 && matches!(words[at - 1], ">" | "tee");
-        let inputs =
-            words.iter().enumerate().filter(|&(at, word)| !is_output(at) && word.contains(['.', '/']));
-        let quoted = command
-            .split(['"', '\''])
-            .skip(1)
-            .step_by(2)
-            .filter(|text| text.contains(' ') && text.contains('/'));
-        let paths =
-            inputs.map(|(_, word)| *word).chain(quoted).filter(|path| !path.contains([UNKNOWN, '\n']));
-        self.found.mentioned.extend(paths.map(str::to_owned));
+        let spaced = command.replace('>', " > ").replace("%s", &UNKNOWN.to_string());
+        let words: Vec<&str> =
+            std::iter::once("").chain(spaced.split(is_separator).filter(|word| !word.is_empty())).collect();
+        let after = |before: &'static [&str]| {
+            words.windows(2).filter(move |pair| before.contains(&pair[0])).map(|pair| pair[1])
+        };
+        let outputs: Vec<&str> = after(&[">", "tee"]).collect();
+        let with_spaces = command.split(['"', '\'']).skip(1).step_by(2).filter(|text| text.contains(' '));
+        let pathlike = words
+            .iter()
+            .copied()
+            .chain(with_spaces)
+            .filter(|word| word.contains(['.', '/']) && !outputs.contains(word));
+        let folders: Vec<String> =
+            after(&["cd"]).map(str::to_owned).chain(self.working_folder.clone()).collect();
+        for path in pathlike.chain(after(&INTERPRETERS)) {
+            let elsewhere = folders.iter().map(|folder| format!("{folder}/{path}"));
+            let guesses =
+                elsewhere.chain([path.to_owned()]).filter_map(|path| best_guess(&path, self.module));
+            self.found.mentioned.extend(guesses);
+        }
     }
 
-    fn render<'e>(&self, elements: impl Iterator<Item = &'e Element>) -> String {
-        let mut text = String::new();
-        for element in elements {
-            match element {
-                Element::Literal(literal) => text.push_str(literal),
-                Element::Interpolation(part) if matches!(part.expr, Expression::Traversal(_)) => {
-                    match part.expr.to_string().trim() {
-                        "path.module" => text.push_str(self.module),
-                        "path.root" | "path.cwd" => text.push('.'),
-                        _ => text.push(UNKNOWN),
-                    }
-                }
-                _ => text.push(UNKNOWN),
+    /// A string, with what needs evaluating as [`UNKNOWN`].
+    fn render(&self, expression: &Expression) -> String {
+        let of_elements = |elements: &mut dyn Iterator<Item = &Element>| {
+            let parts = elements.map(|element| match element {
+                Element::Literal(literal) => literal.as_str().to_owned(),
+                Element::Interpolation(part) => self.render(&part.expr),
+                Element::Directive(_) => UNKNOWN.to_string(),
+            });
+            parts.collect()
+        };
+        match expression {
+            Expression::String(text) => text.as_str().to_owned(),
+            Expression::StringTemplate(template) => of_elements(&mut template.iter()),
+            Expression::HeredocTemplate(heredoc) => of_elements(&mut heredoc.template.iter()),
+            Expression::FuncCall(call) if call.name.name.as_str() == "abspath" => {
+                call.args.iter().map(|path| self.render(path)).collect()
             }
+            Expression::Traversal(_) => match expression.to_string().trim() {
+                "path.module" => self.module.to_owned(),
+                "path.root" | "path.cwd" => ".".to_owned(),
+                _ => UNKNOWN.to_string(),
+            },
+            _ => UNKNOWN.to_string(),
         }
-        text
     }
 
     fn as_used(&mut self, usage: Use, expression: &Expression) {
@@ -107,7 +124,23 @@ impl<'a> Finder<'a> {
     }
 }
 
+/// A folder that is not known is most often the module's own. A wrong guess only binds one file more.
+fn best_guess(text: &str, module: &str) -> Option<String> {
+    let path = match text.strip_prefix(UNKNOWN) {
+        Some(rest) if rest.starts_with('/') => format!("{module}{rest}"),
+        _ => text.to_owned(),
+    };
+    Some(path).filter(|path| (1..1024).contains(&path.len()) && !path.contains([UNKNOWN, '\n']))
+}
+
 impl Visit for Finder<'_> {
+    fn visit_block(&mut self, block: &Block) {
+        let folder = block.body.get_attribute("working_dir").map(|folder| self.render(&folder.value));
+        let outer = std::mem::replace(&mut self.working_folder, folder);
+        visit::visit_block(self, block);
+        self.working_folder = outer;
+    }
+
     fn visit_attr(&mut self, attribute: &Attribute) {
         let usage = match attribute.key.as_str() {
             "description" | "error_message" => return,
@@ -128,11 +161,11 @@ impl Visit for Finder<'_> {
     }
 
     fn visit_expr(&mut self, expression: &Expression) {
-        match expression {
-            Expression::String(text) => self.add(text),
-            Expression::StringTemplate(template) => self.add(&self.render(template.iter())),
-            Expression::HeredocTemplate(heredoc) => self.add(&self.render(heredoc.template.iter())),
-            _ => {}
+        if matches!(
+            expression,
+            Expression::String(_) | Expression::StringTemplate(_) | Expression::HeredocTemplate(_)
+        ) {
+            self.add(&self.render(expression));
         }
         visit::visit_expr(self, expression);
     }
@@ -160,8 +193,26 @@ mod tests {
         "#;
         let mut found = Candidates::default();
         Finder::new("mod", &mut found).visit_body(&body.parse().unwrap());
-        assert_eq!(Vec::from_iter(&found.read), ["id", "mod/init tpl"]);
+        assert_eq!(Vec::from_iter(&found.read), ["id", "mod/init tpl", "mod/x.txt"]);
         assert_eq!(Vec::from_iter(&found.mentioned), ["mod/run.sh", "see README.md"]);
         assert_eq!(Vec::from_iter(&found.written), ["out.zip"]);
+    }
+
+    #[test]
+    fn finds_a_script_however_the_command_reaches_it() {
+        let cases = [
+            (r#"working_dir = "${path.module}/bin"\ncommand = "sh ./a.sh""#, "mod/bin/./a.sh"),
+            (r#"command = "sh ${abspath(path.module)}/a.sh""#, "mod/a.sh"),
+            (r#"command = "cd bin && sh a.sh""#, "bin/a.sh"),
+            (r#"command = "sh bootstrap""#, "bootstrap"),
+            (r#"command = format("sh %s/a.sh", path.module)"#, "mod/a.sh"),
+            (r#"command = "sh 'my scripts/a.sh'""#, "my scripts/a.sh"),
+        ];
+        for (settings, script) in cases {
+            let mut found = Candidates::default();
+            let body = format!("provisioner {{\n{}\n}}", settings.replace("\\n", "\n"));
+            Finder::new("mod", &mut found).visit_body(&body.parse().unwrap());
+            assert!(found.mentioned.contains(script), "{settings}: {:?}", found.mentioned);
+        }
     }
 }

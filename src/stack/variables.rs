@@ -10,6 +10,7 @@ use super::configuration::{Configuration, file_names};
 use super::expression::{literal, parse_body, parse_literal, scalars_as_text, text_of};
 use crate::cmdline::args::Args;
 use crate::cmdline::flags::Role;
+use crate::cmdline::{WITHHELD, without_value};
 use crate::digest::Digest;
 use crate::failure::{Failure, OrFail, Result};
 
@@ -42,12 +43,20 @@ impl Settings {
         let mut settings = Vec::new();
         for given in args.with_role(&[Role::Variable]) {
             let value = given.value.as_deref().unwrap_or_default();
-            let mut setting =
-                Setting { word: given.word(), shown: given.word(), file: None, values: Digests::new() };
+            let mut setting = Setting {
+                word: given.word(),
+                shown: without_value(&given.word()),
+                file: None,
+                values: Digests::new(),
+            };
             if given.flag.name == "var" {
                 let (name, text) =
                     value.split_once('=').ok_or_else(|| Failure::error("-var needs the form NAME=VALUE"))?;
-                setting.shown = format!("-var={name}=...");
+                if text == WITHHELD {
+                    return Err(Failure::error(format!(
+                        "put the value of variable {name} in place of {WITHHELD}"
+                    )));
+                }
                 setting.values.insert(name.to_owned(), digest_of_text(name, text, configuration));
             } else {
                 let path = stack.directory.join(value);

@@ -16,9 +16,14 @@ impl Store {
         let folder = self.root.join("backups").join(place_key(&stack.directory, &stack.workspace));
         create_folder(&folder)?;
         let mut older: Vec<PathBuf> = entries(&folder).collect();
+        older.sort_unstable();
+        if let Some(same) =
+            older.last().filter(|newest| std::fs::read(newest).is_ok_and(|bytes| bytes == state))
+        {
+            return Ok(same.clone());
+        }
         let path = folder.join(format!("{}.tfstate", Timestamp::now().strftime("%Y%m%dT%H%M%S%.6f")));
         replace(&path, state, Durability::Synced)?;
-        older.sort_unstable();
         for oldest in older.iter().rev().skip(KEPT - 1) {
             let _ = std::fs::remove_file(oldest);
         }

@@ -14,7 +14,7 @@ use crate::stack::Stack;
 const COPIES: [&str; 2] = ["memory.json", "memory.spare.json"];
 const SEEN: &str = "seen.json";
 
-/// The memory of one state: a directory, a workspace and perhaps a `-state` file.
+/// The memory of one state: a directory, a backend, a workspace and perhaps a `-state` file.
 #[derive(Clone)]
 pub struct MemoryFile {
     folder: PathBuf,
@@ -34,11 +34,30 @@ impl Store {
     }
 
     pub fn memory(&self, stack: &Stack, state: Option<&Path>) -> MemoryFile {
-        let name = key(&[stack.workspace.as_ref(), state.unwrap_or(Path::new("")).as_ref()]);
+        let backend = stack.backend_location().key();
+        let name =
+            key(&[backend.as_ref(), stack.workspace.as_ref(), state.unwrap_or(Path::new("")).as_ref()]);
         MemoryFile {
             folder: self.stack_folder(&stack.directory).join(name),
             workspace: stack.workspace.clone(),
         }
+    }
+
+    /// A state keeps its lineage when its folder is renamed or its backend migrated, and its memory follows.
+    pub fn recognise(&self, here: &MemoryFile, lineage: &str) -> Result<()> {
+        let folder = self.root.join("lineages");
+        let pointer = folder.join(key(&[lineage.as_ref()]));
+        let ours = here.folder.strip_prefix(&self.root).unwrap_or(&here.folder);
+        let last: Option<PathBuf> = read_if_present(&pointer)?.and_then(|bytes| decode(&bytes).ok());
+        if last.as_deref() == Some(ours) {
+            return Ok(());
+        }
+        if let Some(last) = last {
+            let earlier = MemoryFile { folder: self.root.join(last), ..here.clone() }.read()?;
+            here.update(|memory| memory.clone().joined_with(earlier))?;
+        }
+        create_folder(&folder)?;
+        replace(&pointer, &encode(&ours)?, Durability::Cached)
     }
 
     /// One for each workspace that was planned in `directory`.

@@ -8,6 +8,7 @@ use super::markdown::{code, code_block, code_list, escaped};
 use super::page::{Page, Tone};
 use crate::plan::address::Address;
 use crate::review::drift::{Drift, Drifted};
+use crate::stack::DEFAULT_WORKSPACE;
 
 const MOST_ITEMS: usize = 20;
 
@@ -25,6 +26,7 @@ pub enum Status {
 #[derive(Debug, Default, Serialize)]
 pub struct Layer {
     pub directory: String,
+    pub workspace: Option<String>,
     pub status: Status,
     pub drift: Vec<Object>,
     pub pending: Vec<Pending>,
@@ -108,6 +110,13 @@ pub fn object(page: &mut Page, object: &Object) {
 }
 
 impl Layer {
+    fn name(&self) -> String {
+        match self.workspace.as_deref().filter(|&name| name != DEFAULT_WORKSPACE) {
+            Some(workspace) => format!("{} (workspace {workspace})", self.directory),
+            None => self.directory.clone(),
+        }
+    }
+
     fn verdict(&self) -> (Tone, String) {
         match self.status {
             Status::Clean => (Tone::Good, "no drift".to_owned()),
@@ -157,7 +166,7 @@ impl Report {
         page.toned_line(Tone::Strong, "", self.verdict() + ".").blank();
         for layer in &self.layers {
             let (tone, verdict) = layer.verdict();
-            page.toned_line(tone, "", format_args!("{}: {verdict}", layer.directory));
+            page.toned_line(tone, "", format_args!("{}: {verdict}", layer.name()));
             page.block("  | ", layer.error.as_deref().unwrap_or_default());
             layer.drift.iter().for_each(|drifted| object(&mut page, drifted));
             for (title, items) in layer.lists() {
@@ -172,7 +181,7 @@ impl Report {
         text.extend(
             self.layers
                 .iter()
-                .map(|layer| format!("| {} | {} |\n", escaped(&layer.directory), layer.verdict().1)),
+                .map(|layer| format!("| {} | {} |\n", escaped(&layer.name()), layer.verdict().1)),
         );
         for layer in
             self.layers.iter().filter(|layer| layer.status != Status::Clean || !layer.muted.is_empty())

@@ -18,6 +18,7 @@ pub const FORMAT_VERSION: &str = "1.0";
 struct Document<'r> {
     format_version: &'static str,
     verdict: Verdict,
+    destroys_stack: bool,
     #[serde(serialize_with = "one_by_one")]
     changes: &'r [Change<'r>],
     drift: Vec<Object>,
@@ -49,6 +50,7 @@ pub fn write(out: &mut dyn Write, review: &Review<'_>) -> std::io::Result<()> {
     let document = Document {
         format_version: FORMAT_VERSION,
         verdict: review.verdict,
+        destroys_stack: review.plan.destroys_whole_stack(),
         changes: &review.changes,
         drift: review.real_drift().map(Object::from).collect(),
         notes: &review.notes,
@@ -70,7 +72,7 @@ fn one_by_one<S: Serializer>(changes: &&[Change<'_>], serializer: S) -> Result<S
             previous_address: resource.moved_from.as_ref(),
             deposed: resource.deposed.as_deref(),
             kind: &resource.kind,
-            name: change.machine_name(),
+            name: change.node_name(),
             action: resource.verb(),
             actions: resource.action.words().split_terminator(',').collect(),
             importing: resource.importing,

@@ -1,22 +1,25 @@
 //! Takes a plan through the gate: review, refresh-only check, question, hooks, a last look, apply.
 
+use std::cell::Cell;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::hooks::{self, Moment};
-use super::planning::{Order, cannot_save};
-use super::refresh_check::{self, Drifted};
+use super::planning::{Fresh, Order, cannot_save};
+
 use super::request::{Request, is_attended};
 use super::saved::{self, Candidate};
 use super::session::Session;
-use super::{teardown, verify};
+use super::{refresh_check, teardown, verify};
 use crate::cmdline::flags::Role;
 use crate::cmdline::operation::Mode;
 use crate::failure::{Failure, Kind, Result};
 use crate::gate::consent::{Consent, Demand, addresses, guarded_changes, unconfirmed};
 use crate::gate::receipt::Status;
 use crate::gate::{self, Approved};
+use crate::plan::state::lineage_in;
 use crate::review::memory::{Briefing, Memory};
 use crate::review::{Review, Verdict, review};
 use crate::stack::DEFAULT_WORKSPACE;
@@ -40,6 +43,8 @@ pub struct RollStep<'a> {
     pub quorum: &'a str,
     /// Refuses a plan that reaches beyond the step's member.
     pub admits: &'a dyn Fn(&Review<'_>) -> Result<()>,
+    /// Set once the engine has applied the step, whatever happens after.
+    pub is_applied: &'a Cell<bool>,
 }
 
 /// One plan at the gate.
@@ -58,6 +63,7 @@ pub fn plan_and_apply(session: &Session, request: &Request, order: &Order, terms
 }
 
 pub fn apply(session: &Session, request: &Request, candidate: &Candidate, terms: Terms<'_>) -> Result<()> {
+    session.recognise(candidate.options.state.as_deref(), candidate.file.lineage())?;
     let memory =
         session.learn(candidate.options.state.as_deref(), |context| context.after_plan(&candidate.plan))?;
     let review = review(&candidate.plan, &session.site.context(&memory));
@@ -120,27 +126,28 @@ impl Passage<'_> {
         }
         self.terms.roll.map(|step| (step.admits)(self.review)).transpose()?;
         if let Some(breach) = self.review.breaches.first() {
-            let roll = self.request.roll_command(self.session, &breach.quorum, &self.candidate.options);
-            return Err(Failure::refusal(breach.summary(), roll));
+            let next = self.request.command_after(self.session, breach, &self.candidate.options);
+            return Err(Failure::refusal(breach.summary(), next));
         }
         if plan.destroys_whole_stack() { teardown::check(self.session) } else { Ok(()) }
     }
 
-    fn check_for_drift(&self) -> Result<Option<Drifted>> {
+    fn check_for_drift(&self) -> Result<Option<Fresh>> {
         refresh_check::run(self.session, self.request, self.candidate, self.review, self.memory)
     }
 
-    fn record_and_plan_again(&self, drifted: Drifted) -> Result<()> {
+    fn record_and_plan_again(&self, drifted: Fresh) -> Result<()> {
         let Self { session, request, candidate, .. } = *self;
         if !is_attended(&request.args) || candidate.receipt().is_none() {
             let summary = format!(
                 "plan {} touches objects that were changed outside; record the drift, then plan again",
                 candidate.file.id()
             );
-            let [record, plan_again] = drifted.commands;
-            return Err(Failure::refusal(summary, record).next(plan_again));
+            let plan_the_record = request.command(session, "plan", &drifted.receipt.options);
+            let record = request.command(session, "apply -auto-approve", &drifted.receipt.options);
+            return Err(Failure::refusal(summary, plan_the_record).next(record).next(self.plan_again()));
         }
-        let recording = drifted.plan.into_candidate(session)?;
+        let recording = drifted.into_candidate(session)?;
         let recorded = apply(session, request, &recording, Terms { needs_yes: true, ..Terms::default() });
         if recorded.as_ref().is_err_and(|failure| failure.kind == Kind::Cancelled) {
             candidate.retire(Status::Declined)?;
@@ -287,17 +294,25 @@ impl Passage<'_> {
         }
         if code != 0 {
             let summary =
-                "the apply did not finish, so part of the plan may have been carried out; the plan is spent";
+                "the apply did not finish, and its plan is spent; a new one shows what is left to do";
             return Err(Failure::new(Kind::Engine(code), summary).next(self.plan_again()));
         }
 
-        session.learn(state, |context| {
+        self.terms.roll.inspect(|step| step.is_applied.set(true));
+        let memory = session.learn(state, |context| {
             let mut memory = context.after_apply(&candidate.plan);
             memory
                 .unchecked_steps
                 .extend(self.terms.roll.map(|step| step.quorum.to_owned()).zip(briefing.clone()));
             memory
         })?;
+        if !memory.protected.is_empty() && candidate.plan.existing.is_empty() {
+            // A first apply gives the state its lineage.
+            let file = state.map(Path::to_owned).or_else(|| session.site.stack.local_state());
+            let bytes =
+                file.map_or_else(|| session.engine.pull_state(&[]).ok(), |file| std::fs::read(file).ok());
+            session.recognise(state, bytes.and_then(|bytes| lineage_in(&bytes)))?;
+        }
         briefing
             .map(|briefing| {
                 run_post_apply(session, state, &briefing, self.terms.roll.map(|step| step.quorum))
@@ -310,7 +325,7 @@ impl Passage<'_> {
 /// For a step of a roll over `quorum`, also notes that its hooks have passed.
 pub fn run_post_apply(
     session: &Session,
-    state: Option<&std::path::Path>,
+    state: Option<&Path>,
     briefing: &Briefing,
     quorum: Option<&str>,
 ) -> Result<()> {

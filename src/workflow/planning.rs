@@ -114,6 +114,7 @@ impl Order {
         if !errored.bytes().is_empty() && signals::received().is_none() {
             out.map(|out| write_copy(&errored, out)).transpose()?;
             if let Ok((plan, _)) = saved::show(session, &draft.path, &self.variables.words) {
+                session.recognise(self.options.state.as_deref(), errored.lineage())?;
                 session.learn(self.options.state.as_deref(), |context| {
                     context.after_seeing(plan.managed_addresses())
                 })?;
@@ -150,6 +151,7 @@ impl Draft {
             status: Status::Waiting,
             summary: String::new(),
             out: None,
+            variable_flags: order.variables.shown.clone(),
             place: session.place(),
             options: order.options.clone(),
             inputs: self.inputs,
@@ -165,6 +167,7 @@ impl Fresh {
         if !self.receipt.options.is_targeted() {
             session.memory_file(state).note_seen(self.plan.managed_addresses())?;
         }
+        session.recognise(state, self.file.lineage())?;
         session.store.mark_unused(&self.receipt.place, self.file.digest())?;
         session.learn(state, |context| context.after_plan(&self.plan))
     }

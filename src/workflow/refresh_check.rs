@@ -16,26 +16,20 @@ use crate::view::page::{Page, Tone};
 use crate::view::progress::Spinner;
 use crate::view::{self, count};
 
-/// A refresh-only plan that found real drift on an object that the candidate touches.
-pub struct Drifted {
-    pub plan: Fresh,
-    /// The commands that record it and plan again.
-    pub commands: [String; 2],
-}
-
+/// The refresh-only plan, if it found real drift on an object that the candidate touches.
 pub fn run(
     session: &Session,
     request: &Request,
     candidate: &Candidate,
     reviewed: &Review<'_>,
     memory: &Memory,
-) -> Result<Option<Drifted>> {
+) -> Result<Option<Fresh>> {
     let objects = objects_to_check(reviewed, &candidate.options, &session.site.policy);
     if objects.is_empty() {
         return Ok(None);
     }
     let options = candidate.options.narrowed(Mode::RefreshOnly, targets_for(&candidate.plan, &objects));
-    let commands = [request.command(session, "apply", &options), candidate.plan_again(session, request)];
+
     let mut order = Order::quiet(request, options, candidate.variables(session, request)?);
     order.flags.push("-detailed-exitcode".to_owned());
 
@@ -72,5 +66,5 @@ pub fn run(
     page.blank().headline(Tone::Caution, "tf: drift:", &news).blank();
     found.real_drift().for_each(|drift| view::drift::object(&mut page, &drift.into()));
     view::say(&page);
-    Ok(Some(Drifted { plan: fresh, commands }))
+    Ok(Some(fresh))
 }

@@ -16,6 +16,7 @@ use crate::failure::{Failure, Result};
 use crate::gate::options::Options;
 use crate::plan::Plan;
 use crate::plan::archive::{Packing, PlanFile};
+use crate::review::quorum::Breach;
 use crate::stack::variables::{self, Settings};
 use crate::stack::{self, environment_variable};
 use crate::view::question;
@@ -32,6 +33,8 @@ pub struct Variables {
     pub words: Vec<String>,
     /// The files that the receipt binds.
     pub files: Vec<PathBuf>,
+    /// The flags as they were typed, with their values withheld.
+    pub shown: Vec<String>,
 }
 
 /// Whether someone is there to answer a question.
@@ -62,6 +65,7 @@ impl Request {
     pub fn variables(&self) -> Variables {
         Variables {
             words: self.settings.words(),
+            shown: self.settings.0.iter().map(|setting| setting.shown.clone()).collect(),
             files: self.settings.0.iter().filter_map(|setting| setting.file.clone()).collect(),
         }
     }
@@ -90,15 +94,23 @@ impl Request {
 
     /// A `tf` command with `options` and these variables, their values left out.
     pub fn command(&self, session: &Session, name: &str, options: &Options) -> String {
-        let variables = self.settings.0.iter().map(|setting| setting.shown.clone());
-        session.command(name, options.words().into_iter().chain(variables))
+        session.command(name, [options.words(), self.variables().shown].concat())
     }
 
     /// The roll that makes the changes of a plan with `options` one member at a time.
     pub fn roll_command(&self, session: &Session, quorum: &str, options: &Options) -> String {
-        let mut options = Options { mode: Mode::Normal, ..options.clone() };
+        let mut options = options.clone();
         options.scope.retain(|flag, _| flag == "replace");
         self.command(session, &format!("roll {}", quote(quorum)), &options)
+    }
+
+    /// The way round a breach. A roll follows the code, so it cannot stand in for a destroy.
+    pub fn command_after(&self, session: &Session, breach: &Breach, options: &Options) -> String {
+        if options.mode == Mode::Destroy {
+            self.command(session, "plan", &options.narrowed(Mode::Destroy, breach.disrupted.first()))
+        } else {
+            self.roll_command(session, &breach.quorum, options)
+        }
     }
 
     /// `tf apply` with `words`, and the variables that `file` cannot supply itself.

@@ -1,5 +1,6 @@
 //! Finds the saved plan that a command means: a waiting one, a file, an id, or a pinned file.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,9 @@ use crate::failure::{Failure, Kind, OrFail, Result};
 use crate::gate::Warrant;
 use crate::gate::options::Options;
 use crate::gate::receipt::{Receipt, Status};
+use crate::plan::address::Address;
 use crate::plan::archive::{LARGEST, Packing, PlanFile};
+use crate::plan::state::State;
 use crate::plan::{self, Plan};
 use crate::store::journal::Subject;
 use crate::store::plans::Entry;
@@ -40,17 +43,17 @@ impl Candidate {
     pub fn plan_again(&self, session: &Session, request: &Request) -> String {
         self.receipt().map_or_else(
             || request.command(session, "plan", &self.options),
-            |receipt| replan_command(session, request, receipt),
+            |receipt| replan_command(session, receipt),
         )
     }
 
     /// For a plan made from this one: its values, and the files that they came from.
     pub fn variables(&self, session: &Session, request: &Request) -> Result<Variables> {
         let mut variables = request.variables_of(session, &self.plan)?;
-        variables
-            .files
-            .extend(self.receipt().into_iter().flat_map(|receipt| receipt.inputs.variable_files.clone()));
-        variables.files.dedup();
+        if let Some(receipt) = self.receipt() {
+            variables.files.clone_from(&receipt.inputs.variable_files);
+            variables.shown.clone_from(&receipt.variable_flags);
+        }
         Ok(variables)
     }
 
@@ -118,7 +121,7 @@ pub fn stored_copy(entry: &Entry) -> std::result::Result<PlanFile, String> {
 }
 
 fn from_store(session: &Session, request: &Request, entry: Entry) -> Result<Candidate> {
-    let file = stored_copy(&entry).map_err(|fault| misfit(session, request, &entry.receipt, vec![fault]))?;
+    let file = stored_copy(&entry).map_err(|fault| misfit(session, &entry.receipt, vec![fault]))?;
     with_receipt(session, request, file, entry.plan_path(), entry)
 }
 
@@ -140,21 +143,14 @@ fn with_receipt(
     })
 }
 
-fn misfit(session: &Session, request: &Request, receipt: &Receipt, faults: Vec<String>) -> Failure {
+fn misfit(session: &Session, receipt: &Receipt, faults: Vec<String>) -> Failure {
     let summary = format!("plan {} cannot be applied", receipt.sha256.short());
-    Failure::refusal(summary, replan_command(session, request, receipt)).details(faults)
+    Failure::refusal(summary, replan_command(session, receipt)).details(faults)
 }
 
-/// `tf plan` as the plan of `receipt` was made, as far as that is known.
-fn replan_command(session: &Session, request: &Request, receipt: &Receipt) -> String {
-    if !request.variables().words.is_empty() {
-        return request.command(session, "plan", &receipt.options);
-    }
-    let stack = &session.site.stack;
-    let files = receipt.inputs.variable_files.iter().map(|path| format!("-var-file={}", stack.name_of(path)));
-    let names = receipt.options.variables.keys().filter(|_| receipt.inputs.variable_files.is_empty());
-    let variables = files.chain(names.map(|name| format!("-var={name}=...")));
-    session.command("plan", receipt.options.words().into_iter().chain(variables))
+/// `tf plan` as the plan of `receipt` was made.
+fn replan_command(session: &Session, receipt: &Receipt) -> String {
+    session.command("plan", receipt.options.words().iter().chain(&receipt.variable_flags))
 }
 
 /// The newest valid waiting plan, made with the request's options if `must_match`; else why none fits.
@@ -204,7 +200,7 @@ pub fn named(session: &Session, request: &Request, name: &str, pin: Option<&Dige
                 .journal
                 .turn_to(Subject { sha256: Some(entry.receipt.sha256.clone()), ..Subject::default() });
             let file = stored_copy(&entry)
-                .or_else(|_| Err(misfit(session, request, &entry.receipt, faults_of(session, &entry)?)))?;
+                .or_else(|_| Err(misfit(session, &entry.receipt, faults_of(session, &entry)?)))?;
             (file, entry.plan_path())
         }
         None if Digest::is_id(name) && !stack.directory.join(name).exists() => {
@@ -213,9 +209,12 @@ pub fn named(session: &Session, request: &Request, name: &str, pin: Option<&Dige
                 session.command("plans", [""; 0]),
             ));
         }
-        // A stray word here may be the value of a `-var`, so it is named only if it looks like a path.
-        None if name.contains('=') && !stack.directory.join(name).exists() => {
-            return Err(Failure::error("the last word is not a plan file; a flag may have lost its value"));
+        None if !stack.directory.join(name).exists() => {
+            // A stray word may be a piece of a variable's value, so it is named only where there is none.
+            let may_be_secret = name.contains('=') || request.args.values("var").next().is_some();
+            let word = if may_be_secret { "the last word" } else { name };
+            let summary = format!("{word} is neither a plan file nor a plan's id of 12 hex digits");
+            return Err(Failure::error(summary).next(session.command("plans", [""; 0])));
         }
         None => (read_file(&stack.directory.join(name))?, stack.directory.join(name)),
     };
@@ -235,7 +234,7 @@ pub fn named(session: &Session, request: &Request, name: &str, pin: Option<&Dige
         (None, Some(entry)) => {
             let faults = entry.receipt.faults(&session.present(Some(&entry.receipt))?);
             if !faults.is_empty() {
-                return Err(misfit(session, request, &entry.receipt, faults));
+                return Err(misfit(session, &entry.receipt, faults));
             }
             with_receipt(session, request, file, source, entry)?
         }
@@ -290,18 +289,31 @@ fn pinned(
         return Err(already_applied(&file, plan_again()));
     }
     let plan = contents(session, request, &file, entry.as_ref())?;
-    let (mut options, workspace) = match (local, file.header(), &entry) {
+    let header = file.header();
+    // The engine writes to the backend that the plan names, and this directory's policy would judge it.
+    let other_backend = match (&header, &entry) {
+        (Some(header), _) => header.backend.difference(&stack.backend_location()),
+        (None, Some(entry)) => entry.receipt.place.backend_difference(&session.place()),
+        (None, None) => None,
+    };
+    let (mut options, workspace) = match (local, header, &entry) {
         (Some(entry), _, _) | (None, None, Some(entry)) => {
             (entry.receipt.options.clone(), entry.receipt.place.workspace.clone())
         }
         (None, Some(header), _) => (Options::of_header(&header), header.workspace),
         // The engine checks a bookmark's workspace, and the lineage of any state that a plan starts from.
-        (None, None, None) if file.packing() == Some(Packing::Bookmark) || !plan.existing.is_empty() => {
+        (None, None, None)
+            if file.packing() == Some(Packing::Bookmark)
+                || starts_from_this_state(session, request, &plan)? =>
+        {
             (Options::default(), stack.workspace.clone())
         }
         (None, None, None) => {
-            return Err(Failure::refusal(format!("tf cannot tell which workspace plan {} is for", file.id()), plan_again())
-                .detail("it is encrypted and starts from an empty state, so the engine would apply it in any workspace"));
+            return Err(Failure::refusal(
+                format!("tf cannot tell which workspace plan {} is for", file.id()),
+                plan_again(),
+            )
+            .detail("it is encrypted, and does not start from objects that the state here holds"));
         }
     };
     if local.is_none() {
@@ -309,11 +321,23 @@ fn pinned(
         options.state.clone_from(&request.options.state);
     }
     let warrant = Warrant::Pinned { hash: file.digest().clone(), workspace };
-    let faults = warrant.faults(&file, &session.present(None)?);
+    let mut faults = warrant.faults(&file, &session.present(None)?);
+    faults.extend(other_backend);
     if !faults.is_empty() {
         return Err(
             Failure::refusal(format!("plan {} cannot be applied", file.id()), plan_again()).details(faults)
         );
     }
     Ok(Candidate { file, plan, options, warrant, source, entry: local.cloned(), is_fresh: false })
+}
+
+fn starts_from_this_state(session: &Session, request: &Request, plan: &Plan) -> Result<bool> {
+    let state = State::parse(&session.engine.pull_state(&request.variables().words)?);
+    let state = state.or_cannot("read the state of", &session.site.stack.directory)?;
+    let planned: HashSet<_> =
+        plan.changes.iter().flat_map(|change| change.addresses()).chain(&plan.existing).collect();
+    let vanished = |address: &Address| plan.drift.iter().any(|drift| drift.address == *address);
+    Ok(!plan.existing.is_empty()
+        && state.addresses().next().is_some()
+        && state.addresses().all(|address| planned.contains(address) || vanished(address)))
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::journaling::Scribe;
 use super::site::Site;
-use crate::cmdline::quote;
+use crate::cmdline::command_line;
 use crate::engine::{Engine, signals};
 use crate::failure::{Failure, Result};
 use crate::gate::options::Options;
@@ -15,7 +15,7 @@ use crate::gate::receipt::{Inputs, Place, Present, Receipt, Status};
 use crate::review::Context;
 use crate::review::memory::Memory;
 use crate::stack::configuration::Depth;
-use crate::stack::inputs;
+use crate::stack::{environment_variable, inputs, terragrunt};
 use crate::store::Store;
 use crate::store::memory::MemoryFile;
 use crate::store::plans::Entry;
@@ -55,13 +55,25 @@ impl Session {
         Ok(Self { site: Rc::new(site), ..self.clone() })
     }
 
-    /// A `tf` command for this stack, ready to paste.
+    /// A command for this stack and workspace, ready to paste.
     pub fn command(&self, name: &str, words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-        let chdir = self.chdir.iter().map(|directory| quote(&format!("-chdir={directory}")));
-        let words = words.into_iter().map(|word| quote(word.as_ref()));
-        let line: Vec<String> =
-            std::iter::once("tf".to_owned()).chain(chdir).chain([name.to_owned()]).chain(words).collect();
-        line.join(" ")
+        self.spelled(environment_variable("TF_WORKSPACE").is_some(), name, words)
+    }
+
+    /// For a command that may be run when another workspace is selected.
+    pub fn command_for_later(&self, name: &str, words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        self.spelled(true, name, words)
+    }
+
+    fn spelled(
+        &self,
+        names_workspace: bool,
+        name: &str,
+        words: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> String {
+        let stack = &self.site.stack;
+        let program = terragrunt::unit_of(&stack.directory).map_or("tf", |_| "terragrunt run --");
+        command_line(names_workspace.then_some(&stack.workspace), program, self.chdir.as_deref(), name, words)
     }
 
     pub fn place(&self) -> Place {
@@ -88,6 +100,11 @@ impl Session {
 
     pub fn memory_file(&self, state: Option<&Path>) -> MemoryFile {
         self.store.memory(&self.site.stack, state)
+    }
+
+    /// Brings along what is remembered of the state with this lineage, wherever it was last seen.
+    pub fn recognise(&self, state: Option<&Path>, lineage: Option<String>) -> Result<()> {
+        lineage.map_or(Ok(()), |lineage| self.store.recognise(&self.memory_file(state), &lineage))
     }
 
     pub fn learn(&self, state: Option<&Path>, lesson: impl FnOnce(&Context<'_>) -> Memory) -> Result<Memory> {

@@ -4,6 +4,7 @@ use crate::stacks::{PAIR, vm};
 use crate::support::Lab;
 
 engines! {
+    terragrunt_units_come_down_in_order,
     reports_drift_in_one_layer_and_changes_nothing, keeps_code_apart_from_drift, one_failing_layer_hides_no_other,
     both_ways_out_work, lists_what_is_muted, tears_down_only_in_order, a_layer_that_cannot_be_checked_blocks_teardown,
     teardown_follows_workspaces,
@@ -116,6 +117,22 @@ fn teardown_follows_workspaces(lab: &Lab) {
         .built()
         .does("tf plan -destroy")
         .refused("tf destroy -auto-approve")
-        .says("later still holds");
+        .says("later still holds 2 resources in workspace prod")
+        .says("Next: TF_WORKSPACE=prod tf");
     lab.does("tf workspace new dev").built().does("tf plan -destroy && tf destroy -auto-approve");
+}
+
+fn terragrunt_units_come_down_in_order(lab: &Lab) {
+    let unit = "terraform { source = \"../module\" }";
+    lab.write("../module/main.tf", PAIR).write("terragrunt.hcl", unit).write("../later/terragrunt.hcl", unit);
+    lab.write("../tf.toml", "layers = ['stack', 'later']");
+    let apply = |unit: &str, flags: &str| {
+        format!(
+            "export TG_TF_PATH=tf; cd ../{unit} && terragrunt plan {flags} && terragrunt apply {flags} -auto-approve"
+        )
+    };
+    lab.does(&apply("stack", "")).does(&apply("later", ""));
+    lab.ok("TG_TF_PATH=tf terragrunt run -- drift .").says("No drift");
+    lab.run(&apply("stack", "-destroy")).exits(3).says("later still holds 2 resources");
+    lab.does(&apply("later", "-destroy")).does(&apply("stack", "-destroy"));
 }

@@ -3,9 +3,9 @@
 use crate::support::Lab;
 
 engines! {
-    core: plan_then_apply_plans_once, without_a_plan_a_terminal_plans_and_asks, nobody_has_seen_a_new_plan,
+    core: a_pinned_plan_keeps_its_backend, plan_then_apply_plans_once, without_a_plan_a_terminal_plans_and_asks, nobody_has_seen_a_new_plan,
     applies_a_file_or_an_id_once, a_hash_stands_in_for_the_receipt, every_spelling_applies_only_a_hashed_file;
-    current: a_declined_plan_is_gone, a_waiting_plan_needs_approval, modes_do_not_mix, refresh_is_an_apply,
+    current: a_waiting_plan_can_be_shown, suggested_commands_keep_their_meaning, a_declined_plan_is_gone, a_waiting_plan_needs_approval, modes_do_not_mix, refresh_is_an_apply,
     a_tampered_or_foreign_file_is_refused, options_beside_a_file_must_agree, a_pinned_plan_keeps_its_workspace,
     an_errored_plan_is_never_applied, no_changes_need_no_question, lists_what_is_waiting,
 }
@@ -240,4 +240,28 @@ fn a_backend_that_cannot_save_plans_still_plans() {
     lab.terminal("tf apply").ends(3).says("the remote backend cannot save plans");
     lab.refused("tf apply -auto-approve").says("cannot save plans");
     lab.ok("tf doctor; true").says("cannot save plans");
+}
+
+fn a_pinned_plan_keeps_its_backend(lab: &Lab) {
+    // The engine would write to the plan's backend, under the policy of this one.
+    lab.pair().write("backend.tf", "terraform {\nbackend \"local\" {}\n}");
+    lab.does("tf init -backend-config=path=prod.tfstate && \"$ENGINE\" plan -out=p");
+    let apply = format!("tf apply -sha256={} p", lab.hash("p"));
+    lab.does("tf init -reconfigure -backend-config=path=dev.tfstate");
+    lab.refused(&apply).says("the path of the local backend differs");
+    lab.does("tf init -reconfigure -backend-config=path=prod.tfstate").does(&apply);
+}
+
+fn a_waiting_plan_can_be_shown(lab: &Lab) {
+    let id = lab.pair().ok("tf plan -var size=large").plan_id();
+    lab.ok(&format!("tf show -no-color {id}")).says("input = \"large\"");
+}
+
+fn suggested_commands_keep_their_meaning(lab: &Lab) {
+    lab.pair().write("v.tfvars", "").does("tf workspace new prod && tf workspace select default");
+    lab.does("TF_WORKSPACE=prod tf plan -var-file=v.tfvars -var size=hunter2 -out=p").write("more.tf", "");
+    let next = lab.refused("TF_WORKSPACE=prod tf apply p").next();
+    assert_eq!(next, "TF_WORKSPACE=prod tf plan -var-file=v.tfvars -var='size=<value>'");
+    lab.run(&next).exits(1).says("in place of <value>");
+    lab.run("tf apply -var size=my hunter2").exits(1).omits("hunter2");
 }

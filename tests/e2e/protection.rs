@@ -6,7 +6,7 @@ use crate::support::Lab;
 engines! {
     core: the_address_is_typed_in_place_of_yes, automation_names_each_address, protection_outlives_its_block,
     prevent_destroy_is_sticky;
-    current: auto_approve_and_pipes_never_answer, many_addresses_take_a_phrase, odd_keys_can_be_confirmed,
+    current: sticky_protection_follows_the_state, one_backend_lifts_nothing_in_another, auto_approve_and_pipes_never_answer, many_addresses_take_a_phrase, odd_keys_can_be_confirmed,
     policies_add_up_per_workspace, the_policy_at_apply_time_counts, only_a_covering_apply_lifts_protection,
     protection_follows_a_moved_block, a_forget_is_guarded, stateful_types_need_no_set_up,
     a_broken_policy_stops_guarded_commands, policy_files_are_read_as_people_save_them, a_deposed_object_is_guarded,
@@ -101,7 +101,7 @@ fn only_a_covering_apply_lifts_protection(lab: &Lab) {
 
 // Report 2.
 fn policies_add_up_per_workspace(lab: &Lab) {
-    lab.pair().write("../tf.toml", "[workspace.prod]\nprotect = ['*.db']");
+    lab.pair().write("../tf.toml", "[workspace.'pr*']\nprotect = ['*.db']");
     lab.write("../../tf.toml", "protect = ['*']")
         .write("../../home/.config/tf/tf.toml", "[workspace.prod]\nprotect = ['*.web']");
     lab.built()
@@ -176,4 +176,23 @@ fn policy_files_are_read_as_people_save_them(lab: &Lab) {
     for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
         lab.write("tf.toml", bytes).refused("tf apply p").says("protected by the pattern terraform_data.db");
     }
+}
+
+fn sticky_protection_follows_the_state(lab: &Lab) {
+    lab.pair().write("tf.toml", "protect = ['terraform_data.db']").does("tf plan && tf apply -auto-approve");
+    lab.edit("main.tf", DB, "").does("rm tf.toml && mv ../stack ../renamed && mkdir ../stack");
+    lab.refused("cd ../renamed && tf plan && tf apply -auto-approve").says("sticky");
+}
+
+fn one_backend_lifts_nothing_in_another(lab: &Lab) {
+    let apply = |name: &str, flags: &str| {
+        format!(
+            "tf init -reconfigure -backend-config=path={name}.tfstate && tf plan {flags} && tf apply {flags} -auto-approve"
+        )
+    };
+    lab.pair()
+        .write("backend.tf", "terraform {\nbackend \"local\" {}\n}")
+        .write("tf.toml", "protect = ['*']");
+    lab.does(&apply("prod", "")).does(&apply("dev", "")).does("rm tf.toml").does(&apply("dev", ""));
+    lab.does(&apply("dev", "-destroy")).refused(&apply("prod", "-destroy")).says("sticky");
 }

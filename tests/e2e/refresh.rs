@@ -71,7 +71,8 @@ fn unattended_drift_is_refused_with_the_way_out(lab: &Lab) {
     let refusal = lab.refused("tf apply p");
     refusal.says("num_cpus: 4 -> 8").says("then: tf plan");
     lab.terminal(&format!("tf apply -sha256={} p", lab.hash("p"))).ends(3).says("-refresh-only");
-    lab.terminal(&refusal.next()).answers("yes").exits(0);
+    let record = refusal.err.lines().find_map(|line| line.strip_prefix("then: ")).unwrap();
+    lab.does(&refusal.next()).does(record);
     lab.ok("tf plan").says("undoes an outside change to num_cpus");
     lab.refused("tf apply -auto-approve").says("update that undoes an outside change");
     assert_eq!(lab.machine("cp-1")["num_cpus"], 8);

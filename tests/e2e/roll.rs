@@ -4,6 +4,7 @@ use crate::stacks::{QUORUM, vm};
 use crate::support::Lab;
 
 engines! {
+    a_vanished_member_counts_as_down, a_rerun_does_not_replace_a_member_twice, removed_module_instances_cannot_be_rolled,
     replaces_a_quorum_one_member_at_a_time, reboots_and_rewiring_count_too, destroying_the_whole_stack_is_no_breach,
     a_step_that_drags_in_another_member_is_refused, a_missing_member_goes_first, a_step_that_does_not_settle_stops_the_roll,
 }
@@ -64,7 +65,9 @@ fn destroying_the_whole_stack_is_no_breach(lab: &Lab) {
     lab.cluster().write("other.tf", "resource \"terraform_data\" \"a\" {}").built();
     lab.write("tf.toml", format!("default_protections = false\n{QUORUM}"))
         .does("tf plan -destroy -target=module.node -out=p");
-    lab.refused("tf apply p").says("quorum etcd");
+    lab.refused("tf apply p")
+        .says("quorum etcd")
+        .says("Next: tf plan -destroy -target='module.node[\"cp-1\"]'");
     lab.does("tf plan -destroy && tf destroy -auto-approve");
 }
 
@@ -90,4 +93,28 @@ fn a_step_that_does_not_settle_stops_the_roll(lab: &Lab) {
         .write("inventory/cp-1.never-settles", "");
     lab.terminal("tf roll etcd").answers("yes").ends(1).says("did not settle");
     assert_eq!(lab.machine("cp-2")["annotation"], "rke2 node");
+}
+
+fn a_vanished_member_counts_as_down(lab: &Lab) {
+    lab.cluster().built().write("tf.toml", QUORUM).does("rm inventory/cp-2.json");
+    lab.ok("tf plan").omits("quorum");
+    lab.ok(&format!("tf plan -replace='{}'", vm("cp-1"))).says("disrupts 2 members");
+}
+
+fn a_rerun_does_not_replace_a_member_twice(lab: &Lab) {
+    lab.cluster()
+        .built()
+        .write("tf.toml", format!("{QUORUM}[hooks]\npost_apply = ['touch inventory/cp-1.unreadable']"));
+    let roll = format!("tf roll etcd -replace='{}' -replace='{}'", vm("cp-1"), vm("cp-2"));
+    let screen = lab.terminal(&roll).answers(&vm("cp-1")).ends(1);
+    screen.says("could not be verified").says(&format!("tf roll etcd -replace='{}'", vm("cp-2")));
+}
+
+fn removed_module_instances_cannot_be_rolled(lab: &Lab) {
+    lab.write("main.tf", "module \"n\" {\nsource = \"./n\"\ncount = 3\n}")
+        .write("n/main.tf", crate::stacks::PAIR)
+        .built();
+    lab.write("tf.toml", "[[quorum]]\nname = 'q'\nmembers = ['module.n']").edit("main.tf", "= 3", "= 1");
+    // The engines delete every such instance, whichever one is targeted.
+    lab.terminal("tf roll q").ends(3).says("edit the code for one member at a time");
 }

@@ -9,7 +9,7 @@ fn doctor_says_what_is_protected_and_why(lab: &Lab) {
     lab.cluster()
         .write("pair.tf", crate::stacks::PAIR)
         .built()
-        .write("tf.toml", "protect = ['terraform_data.db', 'terraform_data.typo']");
+        .write("tf.toml", "protect = ['terraform_data.db', 'terraform_data.typo']\n[workspace.prdo]");
     let report = lab.ok("tf doctor");
     report
         .says("tf 0.")
@@ -20,7 +20,7 @@ fn doctor_says_what_is_protected_and_why(lab: &Lab) {
     report
         .says("protected by the pattern terraform_data.db: terraform_data.db")
         .says(&format!("its stateful type: {}", vm("cp-1")));
-    report.says("match nothing in this stack's state: terraform_data.typo");
+    report.says("match nothing in this stack: terraform_data.typo [workspace.prdo]");
 
     lab.write("tf.toml", "default_protections = false")
         .ok("tf doctor")

@@ -48,7 +48,8 @@ fn unprotected_objects_and_dry_runs_ask_nothing(lab: &Lab) {
     lab.does("tf state rm -dry-run -confirm=terraform_data.db terraform_data.db");
     lab.terminal("tf state rm terraform_data.web").ends(0).omits("Enter a value");
     assert_eq!(lab.state(), ["terraform_data.db"]);
-    lab.run("tf state rm terraform_data.missing").exits(1).says("No matching objects");
+    lab.does("tf plan").run("tf state rm terraform_data.missing").exits(1).says("No matching objects");
+    lab.does("tf apply -auto-approve");
 }
 
 fn a_module_contains_its_objects(lab: &Lab) {
@@ -103,8 +104,11 @@ fn a_workspace_is_judged_by_its_own_policy(lab: &Lab) {
 }
 
 fn a_backup_restores_what_was_removed(lab: &Lab) {
-    let removal = lab.pair().built().ok("tf state rm terraform_data.web");
-    lab.does(removal.err.lines().find(|line| line.contains("state push")).unwrap());
+    let removal = lab.pair().does("tf workspace new prod").built().ok("tf state rm terraform_data.web");
+    lab.does("tf workspace select default")
+        .does(removal.err.lines().find(|line| line.contains("state push")).unwrap());
+    assert!(lab.state().is_empty(), "it was restored into the wrong workspace");
+    lab.does("tf workspace select prod");
     assert_eq!(lab.state().len(), 2);
 }
 
@@ -121,7 +125,7 @@ fn harmless_commands_back_up_and_void(lab: &Lab) {
     ];
     for line in lines {
         lab.does("tf plan -out=p").ok(&line).says("backup");
-        lab.refused("tf apply p").says("changed the state after it");
+        lab.refused("tf apply p").says("was run after it");
         assert!(lab.stored_plans().is_empty());
     }
 }
@@ -146,6 +150,6 @@ fn state_that_changes_under_the_question_is_refused(lab: &Lab) {
 #[test]
 fn keeps_a_bounded_number_of_backups() {
     let lab = Lab::new("tofu");
-    lab.pair().built().does("for round in $(seq 22); do tf taint terraform_data.web || exit; done");
+    lab.pair().built().does("for round in $(seq 11); do tf taint terraform_data.web && tf untaint terraform_data.web || exit; done");
     assert_eq!(files_below(&lab.store().join("backups")).len(), 20);
 }

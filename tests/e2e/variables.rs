@@ -43,7 +43,7 @@ fn reads_a_piped_variable_file_once(lab: &Lab) {
 }
 
 fn an_ephemeral_variable_may_differ(lab: &Lab) {
-    lab.write("main.tf", EPHEMERAL).ok("tf plan -var token=one").says("Next: tf apply -var=token=...");
+    lab.write("main.tf", EPHEMERAL).ok("tf plan -var token=one").says("Next: tf apply -var='token=<value>'");
     lab.does("tf apply -auto-approve -var token=two");
     assert_eq!(lab.read("used"), "two small\n");
 
@@ -90,7 +90,7 @@ fn an_encrypted_plan_stays_encrypted_in_the_store() {
     lab.pair()
         .write("encryption.tf", encryption)
         .ok(&format!("tf plan {flag} -out=p"))
-        .says("tf apply -var=passphrase=...");
+        .says("tf apply -var='passphrase=<value>'");
     assert!(
         !files_below(&lab.store()).iter().any(|path| path.extension().is_some_and(|ending| ending == "gz"))
     );
