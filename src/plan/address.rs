@@ -34,28 +34,33 @@ pub struct Address(Box<[u8]>);
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self, Malformed> {
-        Self::from_encoded(&encode(text, false)?)
+        Self::from_encoded(encode(text, false)?)
     }
 
-    pub(crate) fn from_encoded(encoded: &[u8]) -> Result<Self, Malformed> {
-        let segments: Vec<&[u8]> = encoded.split(|&byte| byte == DOT).collect();
-        let mut rest = segments.as_slice();
-        while let [b"module", _, below @ ..] = rest {
-            rest = below;
+    pub(crate) fn from_encoded(mut encoded: Vec<u8>) -> Result<Self, Malformed> {
+        let mut rest = encoded.as_slice();
+        while let Some(name) = rest.strip_prefix(b"module\xff") {
+            match memchr::memchr(DOT, name) {
+                Some(dot) => rest = &name[dot + 1..],
+                None => return Ok(Self(encoded.into())),
+            }
         }
-        let modules = &segments[..segments.len() - rest.len()];
-        let (kind, resource) = match rest {
-            [] => return Ok(Self(encoded.into())),
-            [b"data" | b"module", _] => return Err(Malformed::Shape),
-            [kind, _] | [b"data" | b"ephemeral" | b"action" | b"list", kind, _] => (kind, rest),
+        let start = encoded.len() - rest.len();
+        let mut segments = rest.split(|&byte| byte == DOT);
+        let (kind, keyword_length) = match [(); 4].map(|()| segments.next()) {
+            [Some(kind), Some(_), None, _] if kind != b"data" => (kind, 0),
+            [Some(b"data" | b"ephemeral" | b"action" | b"list"), Some(kind), Some(_), None] => (kind, 0),
             // The engine's explicit spelling of a managed resource.
-            [b"resource", kind, _] => (kind, &rest[1..]),
+            [Some(b"resource"), Some(kind), Some(_), None] if !matches!(kind, b"data" | b"module") => {
+                (kind, "resource.".len())
+            }
             _ => return Err(Malformed::Shape),
         };
         if kind.contains(&OPEN) {
             return Err(Malformed::Shape);
         }
-        Ok(Self([modules, resource].concat().join(&DOT).into()))
+        encoded.drain(start..start + keyword_length);
+        Ok(Self(encoded.into()))
     }
 
     pub(crate) fn encoded(&self) -> &[u8] {
@@ -121,7 +126,7 @@ impl Address {
             rest = &rest[memchr::memchr(CLOSE, rest)? + 1..];
         }
         landed.extend(rest);
-        Self::from_encoded(&landed).ok()
+        Self::from_encoded(landed).ok()
     }
 }
 

@@ -11,11 +11,10 @@ pub mod json;
 pub mod path;
 pub mod read;
 pub mod state;
+mod stream;
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use action::Action;
@@ -44,8 +43,8 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct ResourceChange {
     pub address: Address,
-    /// The address as the plan spells it, where that is not how `tf` would.
-    pub spelling: Option<Box<str>>,
+    /// The address as the plan spells it.
+    pub spelling: Box<str>,
     pub kind: Box<str>,
     pub moved_from: Option<Address>,
     /// Set on a leftover of an interrupted replace, which shares the live object's address.
@@ -57,10 +56,8 @@ pub struct ResourceChange {
     pub values: Option<Box<Values>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug)]
 pub struct Values {
-    actions: Action,
-    importing: Option<IgnoredAny>,
     before: Option<Box<RawValue>>,
     after: Option<Box<RawValue>>,
     pub after_unknown: Option<Box<RawValue>>,

@@ -1,19 +1,27 @@
 //! Reads plan JSON, typed and streaming. Whatever is not a whole plan is an error, never "no changes".
 
-use std::collections::BTreeMap;
-use std::io::{BufReader, Read};
+use std::collections::HashSet;
+use std::io::Read;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::action::Action;
 use super::address::Address;
-use super::configuration::Configuration;
+use super::stream::{Fault, Stream};
 use super::{Plan, ResourceChange, Values};
 
 pub const LARGEST: u64 = 2 << 30;
+/// A plan has at least one of these; `show -json` of a state has none.
+const PLAN_FIELDS: [&str; 6] = [
+    "planned_values",
+    "resource_changes",
+    "resource_drift",
+    "output_changes",
+    "action_invocations",
+    "errored",
+];
 
 /// None of these quotes the input, which holds secrets.
 #[derive(Debug, thiserror::Error)]
@@ -24,16 +32,16 @@ pub enum Unreadable {
     Empty,
     #[error("it is larger than the limit of 2 GiB")]
     TooLarge,
-    #[error("the JSON is truncated: it ends early, at line {0}")]
-    Truncated(usize),
+    #[error("the JSON is truncated: it ends early")]
+    Truncated,
     #[error("there is text before the JSON document, or it is not JSON")]
     TextBefore,
-    #[error("there is text after the JSON document, at line {0}")]
-    TextAfter(usize),
-    #[error("the JSON is malformed or nested too deep, at line {0}, column {1}")]
-    Malformed(usize, usize),
-    #[error("a field is missing, repeated or not what a plan holds, at line {0}, column {1}")]
-    Misshapen(usize, usize),
+    #[error("there is text after the JSON document, from byte {0}")]
+    TextAfter(u64),
+    #[error("the JSON is malformed or nested too deep, in the value at byte {0}")]
+    Malformed(u64),
+    #[error("a field is missing, repeated or not what a plan holds, in the value at byte {0}")]
+    Misshapen(u64),
     #[error("it is the event stream of `plan -json`, not a plan")]
     EventStream,
     #[error("it is a state file, not a plan")]
@@ -44,27 +52,24 @@ pub enum Unreadable {
     NewerFormat(u32),
 }
 
-#[derive(Deserialize)]
+impl From<Fault> for Unreadable {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Io(error) => Self::Io(error.to_string()),
+            Fault::Truncated => Self::Truncated,
+            Fault::Malformed(at) => Self::Malformed(at),
+            Fault::Misshapen(at) => Self::Misshapen(at),
+        }
+    }
+}
+
+/// A document that may or may not turn out to be a plan.
+#[derive(Default)]
 struct Document {
-    format_version: Option<String>,
-    terraform_version: Option<String>,
-    planned_values: Option<IgnoredAny>,
-    resource_changes: Option<Vec<ResourceChange>>,
-    resource_drift: Option<Vec<ResourceChange>>,
-    output_changes: Option<BTreeMap<String, OutputChange>>,
-    action_invocations: Option<Vec<Invocation>>,
-    deferred_changes: Option<Vec<IgnoredAny>>,
-    deferred_action_invocations: Option<Vec<IgnoredAny>>,
-    prior_state: Option<PriorState>,
-    configuration: Option<Configuration>,
-    variables: Option<BTreeMap<String, Variable>>,
-    errored: Option<bool>,
-    applyable: Option<bool>,
-    // Marks of the documents that get mistaken for a plan.
-    #[serde(rename = "@level")]
-    log_level: Option<IgnoredAny>,
-    lineage: Option<IgnoredAny>,
-    serial: Option<IgnoredAny>,
+    plan: Plan,
+    fields: HashSet<String>,
+    format_version: Vec<u32>,
+    engine_version: Vec<u32>,
 }
 
 #[derive(Deserialize)]
@@ -83,54 +88,60 @@ struct Variable {
 }
 
 #[derive(Deserialize)]
-struct PriorState {
-    values: Option<StateValues>,
-}
-
-#[derive(Deserialize)]
-struct StateValues {
-    root_module: Option<StateModule>,
-}
-
-#[derive(Deserialize)]
-struct StateModule {
-    #[serde(default)]
-    resources: Vec<StateResource>,
-    #[serde(default)]
-    child_modules: Vec<StateModule>,
-}
-
-#[derive(Deserialize)]
 struct StateResource {
     address: Address,
 }
 
+/// Borrowed, so that the values of an object that is left alone are never copied.
 #[derive(Deserialize)]
-struct WrittenChange {
-    address: String,
+struct WrittenChange<'a> {
+    address: Box<str>,
     #[serde(rename = "type")]
     kind: Box<str>,
     previous_address: Option<Address>,
     deposed: Option<Box<str>>,
     action_reason: Option<Box<str>>,
-    change: Values,
+    #[serde(borrow)]
+    change: WrittenValues<'a>,
+}
+
+#[derive(Deserialize)]
+struct WrittenValues<'a> {
+    actions: Action,
+    importing: Option<IgnoredAny>,
+    #[serde(borrow)]
+    before: Option<&'a RawValue>,
+    after: Option<&'a RawValue>,
+    after_unknown: Option<&'a RawValue>,
+    before_sensitive: Option<&'a RawValue>,
+    after_sensitive: Option<&'a RawValue>,
+    replace_paths: Option<&'a RawValue>,
 }
 
 impl<'de> Deserialize<'de> for ResourceChange {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let written = WrittenChange::deserialize(deserializer)?;
         let address = Address::parse(&written.address).map_err(serde::de::Error::custom)?;
-        let action = written.change.actions.clone();
+        let change = written.change;
+        let keep = |value: Option<&RawValue>| value.map(RawValue::to_owned);
+        let values = (!change.actions.is_idle()).then(|| Values {
+            before: keep(change.before),
+            after: keep(change.after),
+            after_unknown: keep(change.after_unknown),
+            before_sensitive: keep(change.before_sensitive),
+            after_sensitive: keep(change.after_sensitive),
+            replace_paths: keep(change.replace_paths),
+        });
         Ok(Self {
-            spelling: (address.to_string() != written.address).then(|| written.address.into()),
+            spelling: written.address,
             kind: written.kind,
             moved_from: written.previous_address.filter(|previous| *previous != address),
             deposed: written.deposed,
             reason: written.action_reason,
-            importing: written.change.importing.is_some(),
-            values: (!action.is_idle()).then(|| Box::new(written.change)),
+            importing: change.importing.is_some(),
+            values: values.map(Box::new),
+            action: change.actions,
             address,
-            action,
         })
     }
 }
@@ -142,40 +153,11 @@ pub fn decoded<R: Read>(input: R) -> impl Read {
 
 pub fn read(input: impl Read) -> Result<Plan, Unreadable> {
     let mut limited = input.take(LARGEST);
-    let document = parse(BufReader::with_capacity(1 << 16, decoded(&mut limited)));
+    let document = Document::read(Stream::new(decoded(&mut limited)));
     if limited.limit() == 0 {
         return Err(Unreadable::TooLarge);
     }
     document?.into_plan()
-}
-
-fn parse(mut input: BufReader<impl Read>) -> Result<Document, Unreadable> {
-    match first_visible_byte(&mut input).map_err(|error| Unreadable::Io(error.to_string()))? {
-        Some(b'{') => {}
-        Some(_) => return Err(Unreadable::TextBefore),
-        None => return Err(Unreadable::Empty),
-    }
-    let mut deserializer = serde_json::Deserializer::from_reader(input);
-    let document = Document::deserialize(&mut deserializer).map_err(|error| match error.classify() {
-        Category::Io => Unreadable::Io(error.to_string()),
-        Category::Eof => Unreadable::Truncated(error.line()),
-        Category::Syntax => Unreadable::Malformed(error.line(), error.column()),
-        Category::Data => Unreadable::Misshapen(error.line(), error.column()),
-    })?;
-    if document.log_level.is_some() {
-        return Err(Unreadable::EventStream);
-    }
-    deserializer.end().map_err(|error| Unreadable::TextAfter(error.line()))?;
-    Ok(document)
-}
-
-fn first_visible_byte(input: &mut impl std::io::BufRead) -> std::io::Result<Option<u8>> {
-    loop {
-        match input.fill_buf()?.first() {
-            Some(byte) if byte.is_ascii_whitespace() => input.consume(1),
-            byte => return Ok(byte.copied()),
-        }
-    }
 }
 
 /// The leading numbers of a version such as `1.11.5` or `1.13.0-dev`.
@@ -184,54 +166,87 @@ pub fn version_numbers(version: &str) -> Vec<u32> {
 }
 
 impl Document {
-    fn into_plan(self) -> Result<Plan, Unreadable> {
-        if self.lineage.is_some() || self.serial.is_some() {
-            return Err(Unreadable::State);
+    fn read(mut stream: Stream<impl Read>) -> Result<Self, Unreadable> {
+        match stream.peek()? {
+            Some(b'{') => {}
+            Some(_) => return Err(Unreadable::TextBefore),
+            None => return Err(Unreadable::Empty),
         }
-        match version_numbers(self.format_version.as_deref().unwrap_or_default()).first() {
-            None => return Err(Unreadable::NoVersion),
-            Some(&major) if major > 1 => return Err(Unreadable::NewerFormat(major)),
-            Some(_) => {}
+        let mut document = Self::default();
+        stream.members(|stream, field| document.read_field(stream, field))?;
+        if document.fields.contains("@level") {
+            return Err(Unreadable::EventStream);
         }
-        let has_plan_field = self.planned_values.is_some()
-            || self.resource_changes.is_some()
-            || self.resource_drift.is_some()
-            || self.output_changes.is_some()
-            || self.action_invocations.is_some()
-            || self.errored.is_some();
-        if !has_plan_field {
-            return Err(Unreadable::State);
-        }
-
-        let mut existing = Vec::new();
-        let mut modules = Vec::from_iter(self.prior_state.and_then(|state| state.values?.root_module));
-        while let Some(module) = modules.pop() {
-            let addresses = module.resources.into_iter().map(|resource| resource.address);
-            existing.extend(addresses.filter(|address| address.managed_type().is_some()));
-            modules.extend(module.child_modules);
-        }
-        let engine_version = version_numbers(self.terraform_version.as_deref().unwrap_or_default());
-        let outputs = self.output_changes.unwrap_or_default().into_values();
-        let variables = self.variables.unwrap_or_default().into_iter();
-        Ok(Plan {
-            changes: self.resource_changes.unwrap_or_default(),
-            drift: self.resource_drift.unwrap_or_default(),
-            existing,
-            changed_outputs: outputs.filter(|output| output.actions != Some(Action::NoOp)).count(),
-            invocations: self.action_invocations.into_iter().flatten().map(|action| action.address).collect(),
-            deferred: self
-                .deferred_changes
-                .into_iter()
-                .chain(self.deferred_action_invocations)
-                .flatten()
-                .count(),
-            errored: self.errored == Some(true),
-            variables: variables
-                .map(|(name, variable)| (name, variable.value.unwrap_or_else(|| RawValue::NULL.to_owned())))
-                .collect(),
-            configuration: self.configuration.unwrap_or_default(),
-            // Both call their version `terraform_version`, but Terraform has written `applyable` since 1.8.
-            made_by_opentofu: self.applyable.is_none() && engine_version.as_slice() >= [1, 8].as_slice(),
-        })
+        if stream.peek()?.is_some() { Err(Unreadable::TextAfter(stream.offset())) } else { Ok(document) }
     }
+
+    fn read_field<R: Read>(&mut self, stream: &mut Stream<R>, field: &str) -> Result<(), Fault> {
+        if !self.fields.insert(field.to_owned()) {
+            return Err(Fault::Misshapen(stream.offset()));
+        }
+        let version = |stream: &mut Stream<R>| {
+            Ok(version_numbers(&stream.value::<Option<String>>()?.unwrap_or_default()))
+        };
+        let plan = &mut self.plan;
+        match field {
+            "format_version" => self.format_version = version(stream)?,
+            "terraform_version" => self.engine_version = version(stream)?,
+            // A newer format may have changed any shape, and its version is the cause to name.
+            _ if self.format_version.first() > Some(&1) => stream.skip()?,
+            "resource_changes" => plan.changes = stream.list()?,
+            "resource_drift" => plan.drift = stream.list()?,
+            "prior_state" => read_state(stream, &mut plan.existing)?,
+            "configuration" => plan.configuration = stream.value::<Option<_>>()?.unwrap_or_default(),
+            "errored" => plan.errored = stream.value::<Option<bool>>()? == Some(true),
+            "action_invocations" => {
+                plan.invocations.extend(stream.list::<Invocation>()?.into_iter().map(|action| action.address))
+            }
+            "deferred_changes" | "deferred_action_invocations" => {
+                plan.deferred += stream.list::<IgnoredAny>()?.len()
+            }
+            "output_changes" => stream.members(|stream, _| {
+                plan.changed_outputs +=
+                    usize::from(stream.value::<OutputChange>()?.actions != Some(Action::NoOp));
+                Ok(())
+            })?,
+            "variables" => stream.members(|stream, name| {
+                let value = stream.value::<Variable>()?.value.unwrap_or_else(|| RawValue::NULL.to_owned());
+                plan.variables.insert(name.to_owned(), value);
+                Ok(())
+            })?,
+            _ => stream.skip()?,
+        }
+        Ok(())
+    }
+
+    fn into_plan(self) -> Result<Plan, Unreadable> {
+        let has = |field: &&str| self.fields.contains(*field);
+        match self.format_version.first() {
+            _ if ["lineage", "serial"].iter().any(has) => Err(Unreadable::State),
+            None => Err(Unreadable::NoVersion),
+            Some(&major) if major > 1 => Err(Unreadable::NewerFormat(major)),
+            Some(_) if !PLAN_FIELDS.iter().any(has) => Err(Unreadable::State),
+            // Both call their version `terraform_version`, but Terraform has written `applyable` since 1.8.
+            Some(_) => Ok(Plan {
+                made_by_opentofu: !has(&"applyable") && self.engine_version >= vec![1, 8],
+                ..self.plan
+            }),
+        }
+    }
+}
+
+/// Collects the managed addresses of a state, or of one of its modules.
+fn read_state<R: Read>(stream: &mut Stream<R>, existing: &mut Vec<Address>) -> Result<(), Fault> {
+    stream.members(|stream, field| match field {
+        "values" | "root_module" => read_state(stream, existing),
+        "child_modules" => stream.elements(|stream| read_state(stream, existing)),
+        "resources" => stream.elements(|stream| {
+            existing.extend(
+                Some(stream.value::<StateResource>()?.address)
+                    .filter(|address| address.managed_type().is_some()),
+            );
+            Ok(())
+        }),
+        _ => stream.skip(),
+    })
 }

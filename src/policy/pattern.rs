@@ -29,7 +29,7 @@ impl Pattern {
     pub fn parse(text: &str) -> Result<Self, Malformed> {
         let mut encoded = encode(text, true)?;
         if !encoded.contains(&STAR) {
-            encoded = Address::from_encoded(&encoded)?.encoded().to_vec();
+            encoded = Address::from_encoded(encoded)?.encoded().to_vec();
         }
         let mut tokens = Vec::new();
         let rest = encoded.strip_prefix(&[STAR, DOT]).inspect(|_| tokens.push(Token::AnyModule));

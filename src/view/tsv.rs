@@ -7,8 +7,13 @@ use crate::plan::Plan;
 
 pub fn write(out: &mut dyn Write, plan: &Plan) -> std::io::Result<()> {
     plan.changes.iter().try_for_each(|change| {
-        let address = change.spelling.as_deref().map_or_else(|| change.address.to_string().into(), Cow::from);
-        writeln!(out, "{}\t{}\t{}", field(&address), field(&change.kind), field(change.action.words()))
+        writeln!(
+            out,
+            "{}\t{}\t{}",
+            field(&change.spelling),
+            field(&change.kind),
+            field(change.action.words())
+        )
     })
 }
 
