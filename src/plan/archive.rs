@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::backend::Location;
-use super::state::lineage_in;
+use super::state::{State, lineage_in};
 use crate::cmdline::operation::Mode;
 use crate::digest::Digest;
 
@@ -125,6 +125,12 @@ impl PlanFile {
             .read_to_end(&mut bytes)
             .ok()?;
         Some(bytes)
+    }
+
+    /// The state before and after the plan's refresh.
+    pub fn states(&self) -> Option<(State, State)> {
+        let state = |name| State::parse(&self.member(name, LARGEST)?).ok();
+        state("tfstate-prev").zip(state("tfstate"))
     }
 
     /// Of the state that the plan starts from. A first plan has none.

@@ -7,12 +7,12 @@ use serde::de::IgnoredAny;
 
 use super::address::Address;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "Root")]
 pub struct Configuration(HashMap<Address, Block>);
 
 /// One `resource` block.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Block {
     /// Attributes and static blocks. The engine leaves dynamic blocks out.
     set: Box<[Box<str>]>,

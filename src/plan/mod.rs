@@ -56,7 +56,7 @@ pub struct ResourceChange {
     pub values: Option<Box<Values>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Values {
     before: Option<Box<RawValue>>,
     after: Option<Box<RawValue>>,

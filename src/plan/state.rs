@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::action::Action;
 use super::address::{Address, write_escaped};
+use super::diff::Diff;
 use super::json::Json;
+use super::{ResourceChange, Values};
 
 const FORMAT: u32 = 4;
 
@@ -60,7 +63,7 @@ struct Instance {
     index_key: Option<Box<RawValue>>,
     deposed: Option<String>,
     status: Option<String>,
-    attributes: Option<serde_json::Map<String, serde_json::Value>>,
+    attributes: Option<Box<RawValue>>,
 }
 
 impl State {
@@ -92,6 +95,37 @@ impl State {
         self.objects.keys()
     }
 
+    /// How each of `objects` was changed by the refresh that gave `refreshed`, as a plan would list it.
+    ///
+    /// No value is marked sensitive, so this is for deciding and never for showing.
+    pub fn drift_of<'a>(
+        &self,
+        refreshed: &Self,
+        objects: impl Iterator<Item = &'a Address>,
+    ) -> Vec<ResourceChange> {
+        let instances = objects.filter_map(|address| self.objects.get_key_value(address));
+        let instances = instances
+            .flat_map(|(address, all)| all.iter().map(move |(deposed, old)| (address, deposed, old)));
+        let drift = instances.filter_map(|(address, deposed, old)| {
+            let (action, values) = match refreshed.objects.get(address).and_then(|all| all.get(deposed)) {
+                Some(new) => (Action::Update, Some(Box::new(old.values_to(new)?))),
+                None => (Action::Delete, None),
+            };
+            Some(ResourceChange {
+                address: address.clone(),
+                spelling: address.to_string().into(),
+                kind: address.managed_type()?.into(),
+                moved_from: None,
+                deposed: deposed.as_deref().map(Box::from),
+                action,
+                reason: None,
+                importing: false,
+                values,
+            })
+        });
+        drift.collect()
+    }
+
     /// What replacing this state with `new` would do.
     pub fn diff(&self, new: &Self) -> StateDiff {
         let missing_from = |from: &Self, of: &Self| {
@@ -116,16 +150,21 @@ impl State {
 }
 
 impl Instance {
-    fn differences(&self, new: &Self) -> Vec<String> {
-        let names = [self, new]
-            .into_iter()
-            .flat_map(|instance| instance.attributes.iter().flat_map(|all| all.keys()));
-        let differing = names.filter(|name| self.attribute(name) != new.attribute(name)).cloned();
-        differing.chain((self.status != new.status).then(|| "(tainted)".to_owned())).collect()
+    /// `None` where the text of the attributes is the same.
+    fn values_to(&self, new: &Self) -> Option<Values> {
+        let is_same = Json::new(self.attributes.as_deref()) == Json::new(new.attributes.as_deref());
+        (!is_same).then(|| Values {
+            before: self.attributes.clone(),
+            after: new.attributes.clone(),
+            ..Values::default()
+        })
     }
 
-    fn attribute(&self, name: &str) -> Option<&serde_json::Value> {
-        self.attributes.as_ref()?.get(name)
+    fn differences(&self, new: &Self) -> Vec<String> {
+        let values = self.values_to(new);
+        let edits = values.iter().flat_map(|values| Diff::of("", values).edits);
+        let names = edits.map(|edit| edit.path.attribute().to_owned());
+        names.chain((self.status != new.status).then(|| "(tainted)".to_owned())).collect()
     }
 }
 

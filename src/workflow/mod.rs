@@ -1,6 +1,7 @@
 //! The steps that commands share. They read and write the world, and leave the deciding to `gate` and `review`.
 
 pub mod applying;
+mod early_json;
 pub mod hooks;
 pub mod journaling;
 pub mod planning;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use super::early_json::{self, EarlyJson};
 use super::journaling::outcome_of;
 use super::request::{Request, Variables};
 use super::saved::{self, Candidate};
@@ -41,6 +42,7 @@ pub struct Draft {
     pub ended: Ended,
     pub path: PathBuf,
     inputs: Inputs,
+    early_json: Option<EarlyJson>,
 }
 
 pub struct Fresh {
@@ -74,7 +76,13 @@ impl Order {
         let inputs = inputs::before_planning(&site.stack, &site.configuration, self.variables.files.clone())?;
         // The engine keeps the mode of a file that exists.
         let path = session.scratch.write("plan.tfplan", &[])?;
-        Ok(Draft { ended: session.engine.plan(&self.words(), Some(&path), streams)?, path, inputs })
+        let plan = || session.engine.plan(&self.words(), Some(&path), streams);
+        // A quiet plan may never be read, and prints too little to be worth overlapping.
+        let (ended, early_json) = match streams {
+            Streams::Captured => (plan(), None),
+            Streams::Shown | Streams::ErrorsCaptured => early_json::alongside(&session.engine, &path, plan),
+        };
+        Ok(Draft { ended: ended?, path, inputs, early_json })
     }
 
     /// Plans where the operator sees it. `None` if the backend cannot save plans.
@@ -89,7 +97,7 @@ impl Order {
         }
         let _ = std::io::stderr().write_all(&draft.ended.errors);
         if !draft.succeeded() {
-            return Err(self.after_failure(session, &draft, out)?);
+            return Err(self.after_failure(session, draft, out)?);
         }
         let _spinner = Spinner::start("Reviewing the plan");
         draft.read(session, self).map(Some)
@@ -101,7 +109,7 @@ impl Order {
         self.draft(session, Streams::Captured)?.read(session, self)
     }
 
-    fn after_failure(&self, session: &Session, draft: &Draft, out: Option<&Path>) -> Result<Failure> {
+    fn after_failure(&self, session: &Session, draft: Draft, out: Option<&Path>) -> Result<Failure> {
         session.journal.turn_to(Subject::default());
         session.journal.note(Event::Plan, outcome_of(draft.ended.code), None)?;
         if out.is_some() {
@@ -113,7 +121,8 @@ impl Order {
         let errored = saved::read_file(&draft.path)?;
         if !errored.bytes().is_empty() && signals::received().is_none() {
             out.map(|out| write_copy(&errored, out)).transpose()?;
-            if let Ok((plan, _)) = saved::show(session, &draft.path, &self.variables.words) {
+            let json = draft.early_json.and_then(|early| early.for_file(&errored));
+            if let Ok((plan, _)) = saved::show(session, &draft.path, &self.variables.words, json) {
                 session.recognise(self.options.state.as_deref(), errored.lineage())?;
                 session.learn(self.options.state.as_deref(), |context| {
                     context.after_seeing(plan.managed_addresses())
@@ -125,7 +134,7 @@ impl Order {
 }
 
 impl Draft {
-    fn succeeded(&self) -> bool {
+    pub fn succeeded(&self) -> bool {
         matches!(self.ended.code, 0 | HAS_CHANGES) && self.path.metadata().is_ok_and(|file| file.len() > 0)
     }
 
@@ -142,7 +151,12 @@ impl Draft {
             &site.configuration,
             order.options.state.as_deref(),
         )?;
-        let (plan, json) = saved::show(session, &self.path, &order.variables.words)?;
+        let (plan, json) = saved::show(
+            session,
+            &self.path,
+            &order.variables.words,
+            self.early_json.and_then(|early| early.for_file(&file)),
+        )?;
         let created = Timestamp::now();
         let receipt = Receipt {
             sha256: file.digest().clone(),

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use super::planning::{Fresh, Order};
 use super::request::Request;
-use super::saved::Candidate;
+use super::saved::{self, Candidate};
 use super::session::Session;
 use crate::cmdline::operation::Mode;
 use crate::engine::Streams;
 use crate::failure::{Failure, Kind, Result};
 use crate::gate::refresh::{objects_to_check, targets_for};
+use crate::plan::address::Address;
+use crate::plan::{Plan, ResourceChange};
 use crate::review::memory::Memory;
 use crate::review::{Review, review};
 use crate::view::page::{Page, Tone};
@@ -30,17 +32,29 @@ pub fn run(
     }
     let options = candidate.options.narrowed(Mode::RefreshOnly, targets_for(&candidate.plan, &objects));
 
-    let mut order = Order::quiet(request, options, candidate.variables(session, request)?);
-    order.flags.push("-detailed-exitcode".to_owned());
+    let order = Order::quiet(request, options, candidate.variables(session, request)?);
 
     let spinner = Spinner::start(format!(
         "Checking {} for outside changes (refresh-only)",
         count(objects.len(), "object")
     ));
     let draft = order.draft(session, Streams::Captured)?;
-    // Exit 2 is often only noise, but exit 0 is a refresh that changed nothing at all.
-    if draft.ended.code == 0 {
-        return Ok(None);
+    let touched = candidate.plan.changes.iter().filter(|change| objects.contains(&change.address));
+    let objects: BTreeSet<&Address> = touched.flat_map(ResourceChange::addresses).collect();
+    let has_drift = |plan: &Plan| {
+        review(plan, &session.site.context(memory))
+            .real_drift()
+            .any(|drift| objects.contains(&drift.resource.address))
+    };
+    // The plan file holds both states. Where they differ by noise alone, the engine need not start again to say so.
+    if draft.succeeded()
+        && let Some((before, refreshed)) = saved::read_file(&draft.path)?.states()
+    {
+        let drift = before.drift_of(&refreshed, objects.iter().copied());
+        if !has_drift(&Plan { drift, configuration: candidate.plan.configuration.clone(), ..Plan::default() })
+        {
+            return Ok(None);
+        }
     }
     let fresh = draft.read(session, &order).map_err(|failure| match failure.kind {
         Kind::Error => Failure { kind: Kind::Refused, ..failure }
@@ -50,14 +64,10 @@ pub fn run(
     })?;
     drop(spinner);
 
-    let found = review(&fresh.plan, &session.site.context(memory));
-    let moved_from: BTreeSet<_> =
-        candidate.plan.changes.iter().filter_map(|change| change.moved_from.as_ref()).collect();
-    if !found.real_drift().any(|drift| {
-        objects.contains(&drift.resource.address) || moved_from.contains(&drift.resource.address)
-    }) {
+    if !has_drift(&fresh.plan) {
         return Ok(None);
     }
+    let found = review(&fresh.plan, &session.site.context(memory));
     let mut page = Page::for_messages();
     let news = format!(
         "the refresh-only check found {} changed outside",

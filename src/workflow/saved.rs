@@ -74,11 +74,18 @@ pub fn read_file(path: &Path) -> Result<PlanFile> {
     if length as u64 > LARGEST { Err(too_large()) } else { Ok(PlanFile::new(bytes)) }
 }
 
-/// Turns a private plan file into JSON, and reads that.
-pub fn show(session: &Session, private: &Path, variables: &[String]) -> Result<(Plan, Vec<u8>)> {
-    let json = session.engine.show_json(private, variables).map_err(|failure| match failure.kind {
-        Kind::Error => failure.within("cannot read the plan, so it cannot be reviewed"),
-        _ => failure,
+/// Turns a private plan file into JSON, unless that is `known`, and reads it.
+pub fn show(
+    session: &Session,
+    private: &Path,
+    variables: &[String],
+    known: Option<Vec<u8>>,
+) -> Result<(Plan, Vec<u8>)> {
+    let json = known.map_or_else(|| session.engine.show_json(private, variables), Ok).map_err(|failure| {
+        match failure.kind {
+            Kind::Error => failure.within("cannot read the plan, so it cannot be reviewed"),
+            _ => failure,
+        }
     })?;
     let plan = plan::read::read(json.as_slice())
         .map_err(|problem| Failure::error(format!("cannot read the engine's JSON of the plan: {problem}")))?;
@@ -96,7 +103,13 @@ pub fn contents(
         return Ok(plan);
     }
     let _spinner = Spinner::start("Reading the plan");
-    Ok(show(session, &session.scratch.write("saved.tfplan", file.bytes())?, &request.variables().words)?.0)
+    Ok(show(
+        session,
+        &session.scratch.write("saved.tfplan", file.bytes())?,
+        &request.variables().words,
+        None,
+    )?
+    .0)
 }
 
 /// Every reason why the store's copy of a plan cannot be applied now.

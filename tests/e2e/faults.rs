@@ -20,12 +20,11 @@ fn survives_being_killed_at_every_step(lab: &Lab) {
     lab.cluster().built().script("killer", killer).write("data.tf", DB.replace("var.size", "1")).built();
     lab.write("tf.toml", "protect = ['terraform_data.db']").does("tf plan && rm tf.toml");
     let target = "-target=module.node";
-    for at in 2..=11 {
+    for at in 2..=9 {
         let line = format!(
             "rm -f count; export AT={at} TF_GUARD_ENGINE=./killer; tf plan {target} -var note={at} -out=p && tf apply p"
         );
-        let was_killed = lab.run(&line).code == 137;
-        assert!(was_killed || at > 9, "step {at} was not reached");
+        assert_eq!(lab.run(&format!("{line}; exit $?")).code, 137, "step {at} was not reached");
         lab.does("tf plan -destroy -target=terraform_data.db -out=q").refused("tf apply q").says("sticky");
         assert!(files_below(&lab.store().join("scratch")).is_empty(), "plans were left behind at step {at}");
     }

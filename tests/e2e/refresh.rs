@@ -53,7 +53,9 @@ fn noise_lets_the_reviewed_plan_go_on(lab: &Lab) {
     lab.by_hand("cp-1", "host_system_id", "host-9")
         .by_hand("cp-1", "default_ip_address", "192.0.2.9")
         .by_hand("cp-3", "num_cpus", 9);
+    lab.take_calls();
     lab.ok("tf apply p").omits("drift");
+    assert_eq!(lab.take_calls().len(), 2, "the check and the apply, and no show");
     assert_eq!(
         lab.take_events(),
         ["read cp-1", "update cp-1"],

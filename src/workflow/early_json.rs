@@ -1,0 +1,55 @@
+//! The engine saves its plan before it prints it. Turning the file into JSON can use that time.
+
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use super::saved::read_file;
+use crate::digest::Digest;
+use crate::engine::Engine;
+use crate::plan::archive::PlanFile;
+
+const POLL: Duration = Duration::from_millis(4);
+/// A zip file ends in a record of this length, which starts with this mark.
+const ZIP_END: (usize, &[u8]) = (22, b"PK\x05\x06");
+
+pub struct EarlyJson {
+    of: Digest,
+    json: Vec<u8>,
+}
+
+impl EarlyJson {
+    /// The JSON, if it was made from these very bytes.
+    pub fn for_file(self, file: &PlanFile) -> Option<Vec<u8>> {
+        (self.of == *file.digest()).then_some(self.json)
+    }
+}
+
+/// Runs `planning`, which writes `path`. `None` where the JSON has to be made afterwards.
+pub fn alongside<T>(engine: &Engine, path: &Path, planning: impl FnOnce() -> T) -> (T, Option<EarlyJson>) {
+    let (running, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let watcher = scope.spawn(move || {
+            while !is_complete(path) {
+                if ended.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout) {
+                    return None;
+                }
+            }
+            let of = read_file(path).ok()?.digest().clone();
+            Some(EarlyJson { of, json: engine.show_json(path, &[]).ok()? })
+        });
+        let result = planning();
+        drop(running);
+        (result, watcher.join().ok().flatten())
+    })
+}
+
+fn is_complete(path: &Path) -> bool {
+    let mut tail = [0; ZIP_END.0];
+    let start = path.metadata().ok().and_then(|file| file.len().checked_sub(ZIP_END.0 as u64));
+    let is_read = start.is_some_and(|start| {
+        std::fs::File::open(path).is_ok_and(|file| file.read_exact_at(&mut tail, start).is_ok())
+    });
+    is_read && tail.starts_with(ZIP_END.1)
+}
