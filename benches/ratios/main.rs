@@ -31,10 +31,17 @@ fn main() {
 }
 
 fn plan_then_apply() {
-    for (engine, machines, edited) in
-        [("terraform", 150, 1), ("tofu", 150, 1), ("terraform", 150, 10), ("terraform", 20, 1)]
-    {
+    let cases = [
+        ("terraform", 150, 1, true),
+        ("tofu", 150, 1, true),
+        ("terraform", 150, 10, true),
+        ("terraform", 150, 1, false),
+        ("terraform", 20, 1, true),
+    ];
+    for (engine, machines, edited, is_checked) in cases {
         let bench = Bench::new(engine);
+        // A type outside `refresh_first`, as in a cloud, has no refresh-only check.
+        bench.write("tf.toml", if is_checked { "" } else { "refresh_first = []" });
         inputs::cluster(&bench, ".", machines, edited, 200);
         let [tf, twice, floor] = bench.race(
             3,
@@ -45,7 +52,8 @@ fn plan_then_apply() {
             ],
         );
         let goal = |most| if machines == 150 { Goal::AtMost(most) } else { Goal::None };
-        let work = format!("{engine}, {edited} of {machines} VMs edited");
+        let work =
+            format!("{engine}, {edited} of {machines} edited{}", if is_checked { "" } else { ", no check" });
         report(&format!("{work}: tf / plan + apply"), tf.seconds, twice.seconds, goal(0.6));
         report(&format!("{work}: tf / plan -out + apply FILE"), tf.seconds, floor.seconds, goal(1.1));
     }

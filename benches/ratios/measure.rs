@@ -113,5 +113,5 @@ pub fn report(work: &str, first: f64, second: f64, goal: Goal) {
         Goal::AtLeast(least) => format!("at least {least}: {}", judged(ratio >= least)),
         Goal::None => String::new(),
     };
-    println!("  {work:<58} {:>9.1} / {:>9.1} ms = {ratio:>7.3}  {verdict}", first * 1000.0, second * 1000.0);
+    println!("  {work:<66} {:>9.1} / {:>9.1} ms = {ratio:>7.3}  {verdict}", first * 1000.0, second * 1000.0);
 }

@@ -28,10 +28,8 @@ use crate::workflow::session::Session;
 use crate::workflow::site::Site;
 
 pub fn run(launch: &Launch, arguments: &Drift, planning: &Operation) -> Result<u8> {
-    if planning.mode != Mode::Normal || planning.args.switch("refresh") == Some(false) {
-        return Err(Failure::error(
-            "tf drift makes its own plans: it takes no -destroy, -refresh-only or -refresh=false",
-        ));
+    if planning.mode != Mode::Normal {
+        return Err(Failure::error("tf drift makes its own plans: it takes no -destroy or -refresh-only"));
     }
     let here = Stack::open(launch.directory())?;
     let mut layers: Vec<PathBuf> =
@@ -108,7 +106,7 @@ fn check(engine: &Engine, folder: &Path, name: &str, planning: &Operation) -> Re
         Some(name).filter(|&name| name != "."),
         "drift",
     )?;
-    let request = Request::read(&session, &with_shared_variable_files(planning, folder))?;
+    let request = Request::read(&session, &for_layer(planning, folder))?;
     let mut order = Order::quiet(&request, request.options.clone(), request.variables());
     order.flags.push("-lock=false".to_owned());
     let fresh = order.draft(&session, Streams::Captured)?.read(&session, &order)?;
@@ -154,8 +152,10 @@ fn check(engine: &Engine, folder: &Path, name: &str, planning: &Operation) -> Re
 }
 
 /// A relative `-var-file` is each layer's own, or else the one in the shell's directory.
-fn with_shared_variable_files(planning: &Operation, layer: &Path) -> Operation {
+/// A `-refresh=false`, as `TF_CLI_ARGS_plan` may hold, would hide all drift.
+fn for_layer(planning: &Operation, layer: &Path) -> Operation {
     let mut planning = planning.clone();
+    planning.args.flags.retain(|given| given.flag.name != "refresh");
     let files = planning
         .args
         .flags

@@ -15,6 +15,7 @@ use crate::review::quorum::Membership;
 use crate::view::page::{Page, Tone};
 use crate::view::{self, count};
 use crate::workflow::applying::{self, RollStep, Terms};
+use crate::workflow::hooks;
 use crate::workflow::planning::Order;
 use crate::workflow::request::{Request, is_attended};
 use crate::workflow::session::Session;
@@ -49,7 +50,7 @@ fn roll(session: &Session, request: &Request, quorum: &Quorum) -> Result<()> {
     // The member that was changed last may still be down.
     if let Some(unchecked) = session.memory_file(state).read()?.unchecked_steps.get(&quorum.name) {
         view::say_line("the hooks after the last step have not passed yet");
-        applying::run_post_apply(session, state, unchecked, Some(&quorum.name))
+        hooks::run_after_apply(session, state, unchecked, Some(&quorum.name))
             .map_err(|failure| failure.next(rerun(&request.options)))?;
     }
 

@@ -47,7 +47,10 @@ pub fn run(launch: &Launch, command: &StateCommand) -> Result<u8> {
         launch.chdir.as_deref(),
         command.verb.name(),
     )?;
-    let file = session.site.stack.other_state(command.args.value("state"));
+    let stack = &session.site.stack;
+    // Under any other backend, `taint` and its like ignore `-state` and change the real state.
+    let heeds_state_flag = stack.local_state().is_some() || command.verb.name().starts_with("state ");
+    let file = stack.other_state(command.args.value("state").filter(|_| heeds_state_flag));
     let read_state = || {
         let _spinner = Spinner::start("Reading the state");
         match &file {

@@ -229,7 +229,7 @@ impl<'p> Change<'p> {
         let cause = cause(resource).map(|cause| format!(", because {cause}")).unwrap_or_default();
         let is_node = resource.action.replaces() && TYPES.machines.contains(&*resource.kind);
         self.findings.push(Finding {
-            advice: is_node.then(|| "replace nodes one at a time, as `tf roll` does".into()),
+            advice: is_node.then(|| "replace nodes one at a time, as tf roll does".into()),
             ..Finding::new(Code::Destroys, format!("{effect}{sequel}{cause}"), "")
         });
     }

@@ -75,7 +75,8 @@ pub fn review<'p>(plan: &'p Plan, context: &Context<'_>) -> Review<'p> {
     let breaches = quorum::breaches(&context.policy.quorums, plan, &changes);
 
     let mut notes = Vec::from_iter(breaches.iter().filter_map(|breach| {
-        let message = format!("Quorum at risk: {}. Use `tf roll {}` for:", breach.summary(), breach.quorum);
+        let message =
+            format!("Quorum at risk: {}. tf roll {} takes these in turn:", breach.summary(), breach.quorum);
         Note::listing("quorum", message, &breach.disrupted)
     }));
     notes.extend(notes::beyond_the_diff(plan, &changes, context));

@@ -163,3 +163,40 @@ fn is_older_than(path: &Path, age: std::time::Duration) -> bool {
         .and_then(|metadata| metadata.modified())
         .is_ok_and(|time| time.elapsed().is_ok_and(|since| since > age))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::receipt::Receipt;
+    use crate::review::memory::Memory;
+
+    fn sample(name: &str) -> Vec<u8> {
+        std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/store-v1").join(name))
+            .unwrap()
+    }
+
+    fn as_json(bytes: &[u8]) -> serde_json::Value {
+        serde_json::from_slice(bytes).unwrap()
+    }
+
+    #[test]
+    fn version_1_opens_whole() {
+        let (receipt, memory) = (sample("receipt.json"), sample("memory.json"));
+        assert_eq!(as_json(&encode(&decode::<Receipt>(&receipt).unwrap()).unwrap()), as_json(&receipt));
+        assert_eq!(as_json(&encode(&decode::<Memory>(&memory).unwrap()).unwrap()), as_json(&memory));
+
+        let store = Store { root: Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/store-v1") };
+        let journal = store.journal(|_| true).unwrap();
+        assert_eq!((journal.records.len(), journal.unreadable), (3, 0));
+    }
+
+    #[test]
+    fn a_place_keeps_its_name_in_the_store() {
+        assert_eq!(place_key(Path::new("/srv/infra"), "prod"), "cf49ea18f46b");
+    }
+
+    #[test]
+    fn a_newer_format_is_not_taken_for_damage() {
+        assert!(matches!(decode::<Memory>(br#"{"version": 2, "content": []}"#), Err(Unusable::Newer(2))));
+    }
+}

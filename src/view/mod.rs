@@ -12,9 +12,12 @@ pub mod review;
 pub mod tsv;
 
 use std::io::{BufWriter, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::failure::{Failure, Kind, Result};
 use page::{Page, Tone};
+
+static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
 
 pub fn switch_colour_off() {
     console::set_colors_enabled(false);
@@ -23,6 +26,7 @@ pub fn switch_colour_off() {
 
 /// A hung-up terminal or a closed pipe is no reason to stop guarding.
 pub fn say(page: &Page) {
+    HAS_SPOKEN.store(true, Ordering::Relaxed);
     let _ = std::io::stderr().write_all(page.text().as_bytes());
 }
 
@@ -47,12 +51,15 @@ pub fn print_text(text: &str) -> Result<()> {
 
 pub fn report(failure: &Failure) {
     let mut page = Page::for_messages();
+    if HAS_SPOKEN.load(Ordering::Relaxed) && failure.kind != Kind::Cancelled {
+        page.blank();
+    }
     match failure.kind {
         Kind::Refused => page.headline(Tone::Bad, "tf: refused:", &failure.summary),
         Kind::Error => page.headline(Tone::Bad, "tf: error:", &failure.summary),
         Kind::Engine(_) if failure.summary.is_empty() => return,
         Kind::Engine(_) => page.headline(Tone::Bad, "tf:", &failure.summary),
-        Kind::Cancelled => page.blank().prose("", &failure.summary),
+        Kind::Cancelled => page.prose("", &failure.summary),
     };
     say(page.bullets(&failure.details, 20).next(&failure.next));
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
-use super::page::{Page, Tone, printable};
+use super::page::{Page, Tone};
 use super::{count, say};
 use crate::engine::signals;
 use crate::failure::Result;
@@ -30,7 +30,7 @@ pub fn ask(question: &str, demand: &Demand, guarded: &[Guarded]) -> Result<Optio
         say(page.blank().toned_line(Tone::Strong, "", question));
     }
     let is_phrase = matches!(demand, Demand::Typed(texts) if texts.len() < addresses(guarded).len());
-    demand.meet(|expected| {
+    let consent = demand.meet(|expected| {
         let mut page = Page::for_messages();
         if *demand == Demand::Yes {
             say(page.line("  ", "Only 'yes' will be accepted to approve.").blank());
@@ -39,7 +39,12 @@ pub fn ask(question: &str, demand: &Demand, guarded: &[Guarded]) -> Result<Optio
         let lead = if is_phrase { "Type this phrase to approve:" } else { "Type this address to approve:" };
         say(page.line("  ", lead).line("    ", expected).blank());
         answer(if io::stderr().is_terminal() { edited_line } else { plain_line })
-    })
+    })?;
+    if consent.is_none() && *demand != Demand::Yes {
+        say(Page::for_messages()
+            .line("", if is_phrase { "That is not the phrase." } else { "That is not the address." }));
+    }
+    Ok(consent)
 }
 
 pub fn ask_secret(variable: &str) -> Result<String> {
@@ -59,7 +64,7 @@ fn plain_line() -> io::Result<String> {
 fn edited_line() -> io::Result<String> {
     let line: String =
         dialoguer::Input::new().with_prompt(PROMPT).allow_empty(true).report(false).interact_text()?;
-    say(Page::for_messages().line("  > ", printable(&line)));
+    say(Page::for_messages().line("  > ", &line));
     Ok(line)
 }
 
@@ -81,7 +86,7 @@ fn answer(read: fn() -> io::Result<String>) -> Result<String> {
     if let Ok(settings) = settings {
         let _ = tcsetattr(io::stdin(), OptionalActions::Now, &settings);
     }
-    signals::check()?;
     say(Page::for_messages().blank());
+    signals::check()?;
     Ok(typed)
 }

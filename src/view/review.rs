@@ -36,7 +36,12 @@ pub fn one_line(review: &Review<'_>) -> String {
 pub fn brief(review: &Review<'_>, about: &str, is_fresh: bool) -> Page {
     let mut page = Page::for_messages();
     let label = format!("tf: {}:", verdict_word(review.verdict));
-    page.blank().headline(tone(review.verdict), &label, &format!("{} ({about})", summary(review)));
+    let (summary, about) = (summary(review), format!("({about})"));
+    if label.len() + summary.len() + about.len() + 2 <= WIDTH {
+        page.blank().headline(tone(review.verdict), &label, &format!("{summary} {about}"));
+    } else {
+        page.blank().headline(tone(review.verdict), &label, &summary).line("  ", about);
+    }
     let mut groups = groups(review);
     groups.retain(|group| {
         !is_fresh

@@ -1,11 +1,12 @@
 //! Runs the policy's hooks around an apply.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use super::session::Session;
 use crate::cmdline::operation::Mode;
 use crate::engine::{helpers, signals};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Kind, Result};
 use crate::review::Review;
 use crate::review::memory::Briefing;
 use crate::store::journal::{Event, Outcome};
@@ -21,6 +22,14 @@ pub fn briefing(plan_id: &str, mode: Mode, review: &Review<'_>) -> Briefing {
     let mut json = Vec::new();
     let _ = view::json::write(&mut json, review);
     Briefing { plan_id: plan_id.to_owned(), mode, review: String::from_utf8_lossy(&json).into_owned() }
+}
+
+/// A command may carry a token in an argument or a variable; the name of its program or script does not.
+fn program_of(command: &str) -> &str {
+    let mut words = command.split_whitespace().filter(|word| !word.contains('='));
+    let first = words.next().unwrap_or_default();
+    let is_interpreter = matches!(first, "sh" | "bash" | "env" | "python3");
+    words.next().filter(|script| is_interpreter && !script.starts_with('-')).unwrap_or(first)
 }
 
 /// Stops at the first hook that fails.
@@ -39,8 +48,7 @@ pub fn run(session: &Session, moment: Moment, briefing: &Briefing) -> Result<()>
     ];
     let limit = site.policy.hook_timeout;
     for hook in hooks {
-        // A command may carry a token in an argument or a variable; its program's name does not.
-        let program = hook.command.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
+        let program = program_of(&hook.command);
         view::say_line(&format!("running the {name} hook {program}"));
         let review = session.scratch.write("review.json", briefing.review.as_bytes())?;
         let ended = helpers::run_hook(hook, &review, &environment, limit.unsigned_abs())?;
@@ -53,5 +61,26 @@ pub fn run(session: &Session, moment: Moment, briefing: &Briefing) -> Result<()>
         session.journal.note(Event::Hook, Outcome::Failed, Some(problem.clone()))?;
         return Err(Failure::error(problem));
     }
+    Ok(())
+}
+
+/// For a step of a roll over `quorum`, also notes that its hooks have passed.
+pub fn run_after_apply(
+    session: &Session,
+    state: Option<&Path>,
+    briefing: &Briefing,
+    quorum: Option<&str>,
+) -> Result<()> {
+    run(session, Moment::After, briefing).map_err(|failure| match failure.kind {
+        Kind::Error => {
+            failure.within(format!("plan {} was applied, but a hook failed after it", briefing.plan_id))
+        }
+        _ => failure,
+    })?;
+    session.learn(state, |context| {
+        let mut memory = context.memory.clone();
+        memory.unchecked_steps.retain(|known, _| Some(known.as_str()) != quorum);
+        memory
+    })?;
     Ok(())
 }

@@ -96,7 +96,8 @@ impl Scribe {
         let Subject { sha256, counts, addresses } = self.subject.borrow().clone();
         let time = Timestamp::now();
         self.written.update(|count| count + 1);
-        let user = environment_variable("USER").or_else(|| environment_variable("LOGNAME"));
+        let account = || Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.name);
+        let user = environment_variable("USER").or_else(account);
         Record {
             version: Record::VERSION,
             id: Digest::of(format!("{time} {} {}", std::process::id(), self.written.get()))
@@ -106,7 +107,7 @@ impl Scribe {
             event,
             command: self.command.clone(),
             outcome,
-            user: user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
+            user: user.unwrap_or_else(|| format!("uid {}", nix::unistd::getuid())),
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             directory: self.directory.clone(),
             workspace: self.workspace.clone(),

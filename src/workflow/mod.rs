@@ -4,6 +4,7 @@ pub mod applying;
 mod early_json;
 pub mod hooks;
 pub mod journaling;
+mod pinned;
 pub mod planning;
 mod refresh_check;
 pub mod request;

@@ -75,6 +75,8 @@ pub fn run(
     );
     page.blank().headline(Tone::Caution, "tf: drift:", &news).blank();
     found.real_drift().for_each(|drift| view::drift::object(&mut page, &drift.into()));
-    view::say(&page);
+    view::say(
+        page.blank().line("", "Recording it touches no machine. The next plan says if it would undo it."),
+    );
     Ok(Some(fresh))
 }

@@ -29,7 +29,7 @@ fn reports_drift_in_one_layer_and_changes_nothing(lab: &Lab) {
         .says("stack: drift")
         .says("num_cpus: 4 -> 8")
         .says("network: no drift");
-    let report = lab.run("tf drift --jobs 1 --format json").exits(2).json();
+    let report = lab.run("TF_CLI_ARGS_plan=-refresh=false tf drift --jobs 1 --format json").exits(2).json();
     assert_eq!(report["layers"][1]["drift"][0]["address"], vm("cp-2"));
     assert_eq!(report["layers"][1]["pending"], serde_json::json!([]));
     lab.run("tf drift . --format markdown").exits(2).says("| . | drift; 1 object changed outside |");
