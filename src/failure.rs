@@ -25,12 +25,20 @@ pub struct Failure {
     pub kind: Kind,
     pub summary: String,
     pub details: Vec<String>,
+    /// What the engine said. It may hold anything, so it is shown but never stored.
+    pub quotation: String,
     pub next: Vec<String>,
 }
 
 impl Failure {
     pub fn new(kind: Kind, summary: impl Into<String>) -> Self {
-        Self { kind, summary: summary.into(), details: Vec::new(), next: Vec::new() }
+        Self {
+            kind,
+            summary: summary.into(),
+            details: Vec::new(),
+            quotation: String::new(),
+            next: Vec::new(),
+        }
     }
 
     pub fn error(summary: impl Into<String>) -> Self {

@@ -9,6 +9,7 @@ use crate::cmdline::operation::Operation;
 use crate::cmdline::own::{Audit, AuditFormat};
 use crate::digest::Digest;
 use crate::failure::{EXIT_ATTENTION, EXIT_REFUSED, Failure, OrFail, Result};
+use crate::gate::options::Options;
 use crate::plan::archive::{self, Packing, PlanFile};
 use crate::plan::{self, Plan};
 use crate::review::memory::Memory;
@@ -110,8 +111,12 @@ fn stored(launch: &Launch, planning: &Operation, id: &str) -> Result<Plan> {
 fn waiting_or_fresh(launch: &Launch, planning: &Operation) -> Result<Plan> {
     let session = launch.session("audit")?;
     let request = Request::read(&session, planning)?;
-    let has_options = request.options != Default::default();
-    if let Ok(candidate) = saved::waiting(&session, &request, has_options)? {
+    // First the plan that `tf apply` with these options would use.
+    let mut waiting = saved::waiting(&session, &request, true)?;
+    if waiting.is_err() && request.options == Options::default() {
+        waiting = saved::waiting(&session, &request, false)?;
+    }
+    if let Ok(candidate) = waiting {
         view::say_line(&format!("reviewing the waiting plan {}", candidate.file.id()));
         return Ok(candidate.plan);
     }

@@ -156,7 +156,8 @@ impl Offer {
         let (Some(stack), Ok(store)) = (stack, Store::locate()) else { return };
         match command {
             "apply" | "audit" => {
-                let waiting = store.plans_waiting().into_iter().filter(|entry| entry.receipt.place.is(stack));
+                let waiting =
+                    store.plans_waiting().into_iter().filter(|entry| stack.is_at(&entry.receipt.place));
                 self.add(waiting.map(|entry| (entry.id().to_owned(), entry.receipt.summary)));
             }
             "roll" => {

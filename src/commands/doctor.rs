@@ -73,15 +73,10 @@ impl Checkup {
 
     /// One check that fails does not hide the others.
     fn attempt<T>(&mut self, check: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
-        let report = |failure: Failure, checkup: &mut Self| {
+        let report = |mut failure: Failure, checkup: &mut Self| {
             checkup.problems += 1;
-            let next: Vec<String> =
-                failure.next.into_iter().filter(|command| command != "tf doctor").collect();
-            checkup
-                .page
-                .headline(Tone::Bad, "problem:", &failure.summary)
-                .bullets(&failure.details, MOST_ITEMS)
-                .next(&next);
+            failure.next.retain(|command| command != "tf doctor");
+            checkup.page.headline(Tone::Bad, "problem:", &failure.summary).explanation(&failure);
         };
         check(self).map_err(|failure| report(failure, self)).ok()
     }

@@ -65,8 +65,11 @@ fn check_all(engine: &Engine, layers: &[PathBuf], planning: &Operation, jobs: us
             let Some(folder) = layers.get(index) else { return };
             let directory = name_from_here(folder);
             let layer = check(engine, folder, &directory, planning).unwrap_or_else(|failure| {
-                let error =
-                    std::iter::once(failure.summary).chain(failure.details).collect::<Vec<_>>().join("\n");
+                let error = std::iter::once(failure.summary)
+                    .chain(failure.details)
+                    .chain([failure.quotation])
+                    .collect::<Vec<_>>()
+                    .join("\n");
                 Layer { status: Status::Error, error: Some(error), ..Layer::default() }
             });
             let mut finished = finished.lock().expect("no worker panics");
@@ -183,7 +186,7 @@ fn drifted_objects(found: &Review<'_>) -> Vec<Object> {
         attributes: change
             .undone
             .iter()
-            .map(|attribute| Drifted { attribute: attribute.clone(), values: None })
+            .map(|attribute| Drifted { attribute: attribute.clone(), values: None, unruled: None })
             .collect(),
         ways_out: None,
     });

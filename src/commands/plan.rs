@@ -1,5 +1,7 @@
 //! `tf plan`: plan to a file, hash it, review it, and leave it waiting.
 
+use std::path::Path;
+
 use super::Launch;
 use crate::cmdline::operation::Operation;
 use crate::engine::Streams;
@@ -8,17 +10,26 @@ use crate::review::{Verdict, review};
 use crate::view;
 use crate::workflow::planning::{Order, cannot_save};
 use crate::workflow::request::Request;
+use crate::workflow::session::Session;
 
 pub fn run(launch: &Launch, operation: &Operation) -> Result<u8> {
     let session = launch.session("plan")?;
-    let request = Request::read(&session, operation)?;
-    let order = Order::as_typed(&request);
-    let typed_out = operation.args.value("out");
-    let out = typed_out.map(|out| session.site.stack.resolve(out));
+    let out = operation.args.value("out").map(|out| session.site.stack.resolve(out));
+    // The engine leaves an older file in place when it fails, and the next line of a script applies that.
+    plan(&session, operation, out.as_deref()).or_else(|failure| {
+        session.void_plans("a later plan to the same file failed", |receipt| {
+            out.is_some() && receipt.out == out
+        })?;
+        Err(failure)
+    })
+}
 
-    let Some(fresh) = order.plan_aloud(&session, out.as_deref())? else {
+fn plan(session: &Session, operation: &Operation, out: Option<&Path>) -> Result<u8> {
+    let request = Request::read(session, operation)?;
+    let order = Order::as_typed(&request);
+    let Some(fresh) = order.plan_aloud(session, out)? else {
         if out.is_some() {
-            return Err(cannot_save(&session));
+            return Err(cannot_save(session));
         }
         let ended = session.engine.plan(&order.words(), None, Streams::Shown)?;
         view::say_line(
@@ -26,15 +37,15 @@ pub fn run(launch: &Launch, operation: &Operation) -> Result<u8> {
         );
         return Ok(ended.code);
     };
-    let memory = fresh.learn(&session)?;
+    let memory = fresh.learn(session)?;
     let review = review(&fresh.plan, &session.site.context(&memory));
-    fresh.keep(&session, &review, out.as_deref())?;
+    fresh.keep(session, &review, out)?;
 
     let mut page = view::review::brief(&review, &format!("plan {}", fresh.file.id()), true);
     if page.text().lines().count() > 3 {
         page.blank();
     }
-    if typed_out.is_some() {
+    if out.is_some() {
         page.line("sha256: ", fresh.file.digest());
     }
     let has_news =
@@ -44,10 +55,10 @@ pub fn run(launch: &Launch, operation: &Operation) -> Result<u8> {
         .value("generate-config-out")
         .is_some_and(|file| session.site.stack.resolve(file).exists());
     page.next(&Vec::from_iter(match review.breaches.first() {
-        Some(breach) => Some(request.command_after(&session, breach, &request.options)),
+        Some(breach) => Some(request.command_after(session, breach, &request.options)),
         // The generated file is an input that this plan did not have.
-        None if wrote_code => Some(request.command(&session, "plan", &request.options)),
-        None => has_news.then(|| request.apply_command(&session, &fresh.file, &[fresh.file.id().to_owned()])),
+        None if wrote_code => Some(request.command(session, "plan", &request.options)),
+        None => has_news.then(|| request.apply_command(session, &fresh.file, &[fresh.file.id().to_owned()])),
     }));
     view::say(&page);
     Ok(fresh.exit_code)

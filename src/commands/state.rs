@@ -1,7 +1,7 @@
 //! The commands that rewrite state without a plan: confirm, back up, void the waiting plans, run.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Launch;
 use crate::cmdline::flags::Role;
@@ -9,9 +9,9 @@ use crate::cmdline::state::{StateCommand, Subject};
 use crate::cmdline::{quote, without_value};
 use crate::failure::{Failure, Kind, OrFail, Result, read_if_present};
 use crate::gate::consent::{Demand, Guarded, addresses, unconfirmed};
-use crate::gate::state::{guarded, touched, with_moves_followed, without_the_forgotten};
+use crate::gate::state::{guarded, touched, with_arrivals, with_moves_followed, without_the_forgotten};
 use crate::plan::read::decoded;
-use crate::plan::state::{State, StateDiff};
+use crate::plan::state::{State, StateDiff, lineage_in};
 use crate::stack::Stack;
 use crate::stack::configuration::Depth;
 use crate::store::journal::{self, Event};
@@ -31,6 +31,9 @@ pub fn run(launch: &Launch, command: &StateCommand) -> Result<u8> {
     if command.needs_no_guard() {
         return run_as_it_is();
     }
+    // Before the session, so that Ctrl-C still ends a wait for standard input.
+    let incoming =
+        if let Subject::Push { file } = &command.subject { Some(read_pushed(launch, file)?) } else { None };
     let mut stack = Stack::open(launch.directory())?;
     let mut reader = engine.clone();
     if let Subject::Workspace { name } = &command.subject {
@@ -58,26 +61,25 @@ pub fn run(launch: &Launch, command: &StateCommand) -> Result<u8> {
             None => reader.pull_state(&command.args.words(&[Role::Variable])),
         }
     };
-    session.journal.witness(|| guard_and_run(&session, command, file.as_deref(), &read_state))
+    session.journal.witness(|| guard_and_run(&session, command, file.as_deref(), incoming, &read_state))
 }
 
 fn guard_and_run(
     session: &Session,
     command: &StateCommand,
     file: Option<&Path>,
+    incoming: Option<(Vec<u8>, State)>,
     read_state: &dyn Fn() -> Result<Vec<u8>>,
 ) -> Result<u8> {
     let mut words = command.engine_words();
-    let mut incoming = None;
-    if let Subject::Push { file } = &command.subject {
-        let (copy, state) = private_copy(session, file)?;
+    if let Some((bytes, _)) = &incoming {
+        // The engine pushes the very bytes that are compared.
         words.pop();
-        words.push(copy.display().to_string());
-        incoming = Some(state);
+        words.push(session.scratch.write("push.tfstate", bytes)?.display().to_string());
     }
     let bytes = read_state()?;
     let state = State::parse(&bytes).or_cannot("read the state of", &session.site.stack.directory)?;
-    let pushed = incoming.map(|incoming| state.diff(&incoming)).inspect(show_push).unwrap_or_default();
+    let pushed = incoming.map(|(_, incoming)| state.diff(&incoming)).inspect(show_push).unwrap_or_default();
 
     let touched = touched(&command.subject, &state, &pushed);
     let named =
@@ -96,9 +98,9 @@ fn guard_and_run(
     }
 
     back_up(session, command, file, &bytes)?;
-    session.learn(file, |context| with_moves_followed(&state, &touched, context))?;
+    let followed = session.learn(file, |context| with_moves_followed(&state, &touched, context))?;
 
-    let begun = session.journal.begin(Event::State, None)?;
+    let begun = session.journal.begin(Event::State)?;
     let ended = session.engine.state_command(&command.spelling, &words);
     session.journal.finish(begun, ended.as_ref().map_or(1, |ended| ended.code));
     let code = ended?.code;
@@ -108,23 +110,28 @@ fn guard_and_run(
     }
     if code == 0 {
         session.learn(file, |context| without_the_forgotten(context, &touched))?;
+        if let Some(other) = command.args.value("state-out").map(|path| session.site.stack.resolve(path)) {
+            // Through its lineage, this reaches whichever stack owns the other state.
+            session.learn(Some(&other), |context| with_arrivals(context, &touched, &followed))?;
+            session.recognise(Some(&other), read_if_present(&other)?.and_then(|bytes| lineage_in(&bytes)))?;
+        }
     }
     Ok(code)
 }
 
-/// The engine pushes the very bytes that were compared.
-fn private_copy(session: &Session, name: &str) -> Result<(PathBuf, State)> {
+fn read_pushed(launch: &Launch, name: &str) -> Result<(Vec<u8>, State)> {
     let path = Path::new(name);
     let input: Box<dyn Read> = match name {
         "-" => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(session.site.stack.directory.join(name)).or_cannot("read", path)?),
+        _ => Box::new(std::fs::File::open(launch.directory().join(name)).or_cannot("read", path)?),
     };
     let mut bytes = Vec::new();
     decoded(input).read_to_end(&mut bytes).or_cannot("read", path)?;
     if bytes.trim_ascii().is_empty() {
         return Err(Failure::error(format!("cannot push {name}: it is empty")));
     }
-    Ok((session.scratch.write("push.tfstate", &bytes)?, State::parse(&bytes).or_cannot("push", path)?))
+    let state = State::parse(&bytes).or_cannot("push", path)?;
+    Ok((bytes, state))
 }
 
 fn show_push(diff: &StateDiff) {

@@ -69,15 +69,12 @@ impl Engine {
         self.with_variable("TF_IN_AUTOMATION", "1").call("plan", &words, streams)
     }
 
-    /// Only some engines take variables here, and only those can need them.
     pub fn show_json(&self, plan: &Path, variables: &[String]) -> Result<Vec<u8>> {
-        let show = |variables: &[String]| {
-            let flags = ["-json".to_owned(), "-no-color".to_owned()];
-            self.read("show", &[&flags, variables, &[plan.display().to_string()]].concat())
-        };
-        show(&[]).or_else(|failure| {
-            if variables.is_empty() { Err(failure) } else { show(variables).map_err(|_| failure) }
-        })
+        self.read_with(variables, "show", &["-json".to_owned(), plan.display().to_string()])
+    }
+
+    pub fn provider_schemas(&self, variables: &[String]) -> Result<Vec<u8>> {
+        self.read_with(variables, "providers schema", &["-json".to_owned()])
     }
 
     /// The one call that applies. The engine gets a private copy of the very bytes that were hashed.
@@ -91,14 +88,22 @@ impl Engine {
     }
 
     pub fn pull_state(&self, variables: &[String]) -> Result<Vec<u8>> {
-        self.read("state pull", &[&["-no-color".to_owned()], variables].concat())
+        self.read_with(variables, "state pull", &[])
     }
 
     pub fn workspaces(&self) -> Result<Vec<String>> {
-        let listing = self.read("workspace list", &["-no-color".to_owned()])?;
-        let listing = String::from_utf8_lossy(&listing);
+        let listing = self.read("workspace list", &[])?;
+        let listing = console::strip_ansi_codes(&String::from_utf8_lossy(&listing)).into_owned();
         let names = listing.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
         Ok(names.map(str::to_owned).collect())
+    }
+
+    /// Only some engines take variables for these commands, and only those can need them.
+    fn read_with(&self, variables: &[String], command: &str, words: &[String]) -> Result<Vec<u8>> {
+        self.read(command, words).or_else(|failure| match variables {
+            [] => Err(failure),
+            _ => self.read(command, &[variables, words].concat()).map_err(|_| failure),
+        })
     }
 
     fn read(&self, command: &str, words: &[String]) -> Result<Vec<u8>> {
@@ -136,6 +141,6 @@ impl Ended {
         let said = String::from_utf8_lossy(&self.errors);
         let said = console::strip_ansi_codes(&said);
         let lines: Vec<&str> = said.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-        Failure::error(summary).details((!lines.is_empty()).then(|| lines.join("\n")))
+        Failure { quotation: lines.join("\n"), ..Failure::error(summary) }
     }
 }

@@ -80,3 +80,14 @@ pub fn without_the_forgotten(context: &Context<'_>, touched: &[Touched]) -> Memo
         .for_each(|object| memory.forget(&object.address));
     memory
 }
+
+/// The memory of the state that `-state-out` names, with the protection of what came from `source`.
+pub fn with_arrivals(context: &Context<'_>, touched: &[Touched], source: &Memory) -> Memory {
+    let mut memory = context.memory.clone();
+    for object in touched {
+        if let Fate::Moved(Some(to)) = &object.fate {
+            memory.protected.extend(source.protected.get(to).map(|former| (to.clone(), former.clone())));
+        }
+    }
+    memory
+}

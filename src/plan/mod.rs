@@ -10,6 +10,7 @@ mod disks;
 pub mod json;
 pub mod path;
 pub mod read;
+pub mod schema;
 pub mod state;
 mod stream;
 

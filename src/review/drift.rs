@@ -27,6 +27,9 @@ pub struct Drifted {
     pub attribute: String,
     #[serde(flatten)]
     pub values: Option<Transition>,
+    /// Where no rule covers it, the attribute of the resource that it is in: only a schema can tell if that is computed.
+    #[serde(skip)]
+    pub unruled: Option<String>,
 }
 
 impl<'p> Drift<'p> {
@@ -62,9 +65,9 @@ impl<'p> Drift<'p> {
             let rule = rules.find(&resource.kind, &diff, edit);
             let is_noise = match rule.map(|rule| (rule.drift, rule.class)) {
                 Some((Some(DriftRule::Real), _)) => false,
-                Some((Some(DriftRule::IfConfigured), _)) => {
-                    is_configured() != Some(true) && !is_overwritten()
-                }
+                // An expression can be null, so what the plan does counts for more than what is written.
+                Some((Some(DriftRule::IfConfigured), _)) if planned.is_some() => !is_overwritten(),
+                Some((Some(DriftRule::IfConfigured), _)) => is_configured() != Some(true),
                 Some((None, class)) => class == Class::Computed,
                 // With no rule, a plain value that the code does not set and the plan leaves alone is the provider's.
                 None => {
@@ -89,7 +92,11 @@ impl<'p> Drift<'p> {
         if policy.mutes(&self.resource.kind, &edit.path.dotted()) {
             self.muted.push(attribute);
         } else if self.attributes.last().is_none_or(|last| last.attribute != attribute) {
-            self.attributes.push(Drifted { attribute, values: Transition::of(edit, rule) });
+            self.attributes.push(Drifted {
+                attribute,
+                values: Transition::of(edit, rule),
+                unruled: rule.is_none().then(|| edit.path.attribute().to_owned()),
+            });
         }
     }
 

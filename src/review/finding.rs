@@ -72,8 +72,13 @@ impl Transition {
         may_show.then(|| Self {
             before: render(edit.before),
             after: match edit.kind {
-                EditKind::Changed | EditKind::Added => render(edit.after),
-                EditKind::Unknown => "(known after apply)".to_owned(),
+                // The vSphere provider's own word for unknown.
+                _ if edit.kind == EditKind::Unknown
+                    || edit.after.as_str().as_deref() == Some("<computed>") =>
+                {
+                    "(known after apply)".to_owned()
+                }
+                EditKind::Changed | EditKind::Added | EditKind::Unknown => render(edit.after),
                 EditKind::Removed => "(gone)".to_owned(),
                 EditKind::Detached => "(detached)".to_owned(),
                 EditKind::Recreated => "(an empty disk)".to_owned(),

@@ -8,10 +8,12 @@ use super::Context;
 use super::change::Change;
 use super::finding::Code;
 use super::knowledge::TYPES;
-use super::protection::Reason;
-use crate::plan::Plan;
+
 use crate::plan::action::Action;
 use crate::plan::address::Address;
+use crate::plan::{Plan, ResourceChange};
+
+pub const PROTECTION_LIFTED: &str = "protection_lifted";
 
 #[derive(Debug, Serialize)]
 pub struct Note {
@@ -82,7 +84,7 @@ pub fn beyond_the_diff(plan: &Plan, changes: &[Change<'_>], context: &Context<'_
                 with_finding(Code::NeverSettles),
             ),
             Note::listing(
-                "protection_lifted",
+                PROTECTION_LIFTED,
                 "Applying this plan lifts the protection of:",
                 lifted(plan, context),
             ),
@@ -133,8 +135,13 @@ fn provisioners(plan: &Plan, changes: &[Change<'_>], runs_them: fn(&Action) -> b
 }
 
 fn lifted<'p>(plan: &'p Plan, context: &Context<'_>) -> BTreeSet<&'p Address> {
-    let standing =
-        plan.changes.iter().filter(|change| !change.action.vacates()).map(|change| &change.address);
-    let remembered = standing.filter(|address| context.memory.protected.contains_key(address));
-    remembered.filter(|address| context.protection(address) == Some(Reason::Remembered)).collect()
+    let loses_it = |change: &&ResourceChange| {
+        let is_candidate =
+            change.moved_from.is_some() || context.memory.protected.contains_key(&change.address);
+        is_candidate
+            && !change.action.vacates()
+            && change.addresses().any(|address| context.protection(address).is_some())
+            && change.addresses().all(|address| context.lasting_protection(address).is_none())
+    };
+    plan.changes.iter().filter(loses_it).map(|change| &change.address).collect()
 }

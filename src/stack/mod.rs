@@ -16,6 +16,7 @@ use serde::Deserialize;
 use crate::digest::Digest;
 use crate::failure::{Failure, OrFail, Result, read_if_present};
 
+use crate::gate::receipt::Place;
 use crate::plan::backend::Location;
 
 pub const DEFAULT_WORKSPACE: &str = "default";
@@ -73,6 +74,10 @@ impl Stack {
         Ok(Self { directory, data_directory, workspace, backend })
     }
 
+    pub fn is_at(&self, place: &Place) -> bool {
+        self.directory == place.directory && self.workspace == place.workspace
+    }
+
     pub fn backend_kind(&self) -> &str {
         &self.backend.kind
     }
@@ -124,11 +129,5 @@ impl Stack {
     /// A path as the operator would write it from here.
     pub fn name_of(&self, path: &Path) -> String {
         path.strip_prefix(&self.directory).unwrap_or(path).display().to_string()
-    }
-}
-
-impl crate::gate::receipt::Place {
-    pub fn is(&self, stack: &Stack) -> bool {
-        self.directory == stack.directory && self.workspace == stack.workspace
     }
 }

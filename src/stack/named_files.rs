@@ -25,6 +25,7 @@ pub struct Candidates {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
+    Prose,
     Text,
     Source,
     Command,
@@ -61,7 +62,7 @@ impl<'a> Finder<'a> {
             Use::Source => &mut self.found.mentioned,
             // A bare absolute path is most often a place on another machine.
             Use::Text if text.contains(['.', '/']) && !text.starts_with('/') => &mut self.found.mentioned,
-            Use::Text => return,
+            Use::Text | Use::Prose => return,
         };
         set.extend(best_guess(text, self.module));
     }
@@ -143,9 +144,9 @@ impl Visit for Finder<'_> {
 
     fn visit_attr(&mut self, attribute: &Attribute) {
         let usage = match attribute.key.as_str() {
-            "description" | "error_message" => return,
+            "description" | "error_message" => Use::Prose,
             "command" | "program" | "interpreter" => Use::Command,
-            "source" | "script" | "scripts" => Use::Source,
+            "source" | "source_file" | "source_path" | "local_ovf_path" | "script" | "scripts" => Use::Source,
             "output_path" => Use::Written,
             _ => Use::Text,
         };

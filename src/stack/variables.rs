@@ -1,6 +1,6 @@
 //! The values of root variables, from every source the engine reads, kept as digests of their meaning.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -52,6 +52,12 @@ impl Settings {
             if given.flag.name == "var" {
                 let (name, text) =
                     value.split_once('=').ok_or_else(|| Failure::error("-var needs the form NAME=VALUE"))?;
+                // The engine rejects this when it plans, but a waiting plan needs no planning.
+                if !configuration.variables.contains_key(name) && !configuration.may_lack_variables {
+                    return Err(Failure::error(format!(
+                        "-var names {name}, but the configuration declares no such variable"
+                    )));
+                }
                 if text == WITHHELD {
                     return Err(Failure::error(format!(
                         "put the value of variable {name} in place of {WITHHELD}"
@@ -79,14 +85,18 @@ impl Settings {
     }
 
     /// The flags that give a value which no plan file holds, or which the engine needs before it opens one.
+    ///
+    /// A file among them may set other variables too, so the later flags that override those come along.
     pub fn words_needed_again(&self, configuration: &Configuration) -> Vec<String> {
         let is_needed =
             |name: &String| configuration.declared(name).ephemeral || configuration.declared(name).constant;
-        self.0
-            .iter()
-            .filter(|setting| setting.values.keys().any(is_needed))
-            .map(|setting| setting.word.clone())
-            .collect()
+        let mut given = BTreeSet::new();
+        let again = self.0.iter().filter(|setting| {
+            let is_kept = setting.values.keys().any(|name| is_needed(name) || given.contains(name));
+            given.extend(setting.values.keys().filter(|_| is_kept));
+            is_kept
+        });
+        again.map(|setting| setting.word.clone()).collect()
     }
 
     /// The last value given for each variable.

@@ -121,7 +121,7 @@ impl Store {
         let mut plans = self.plans_where(|folder| {
             name_of(folder).split_once('-').is_some_and(|(_, hash)| hash.starts_with(&id))
         });
-        plans.sort_by_key(|entry| !entry.receipt.place.is(stack));
+        plans.sort_by_key(|entry| !stack.is_at(&entry.receipt.place));
         plans
     }
 

@@ -61,7 +61,7 @@ pub fn report(failure: &Failure) {
         Kind::Engine(_) => page.headline(Tone::Bad, "tf:", &failure.summary),
         Kind::Cancelled => page.prose("", &failure.summary),
     };
-    say(page.bullets(&failure.details, 20).next(&failure.next));
+    say(page.explanation(failure));
 }
 
 /// `1 plan`, `2 plans`.

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use console::Style;
 
+use crate::failure::Failure;
 use crate::plan::address::is_unprintable;
 
 pub const WIDTH: usize = 80;
@@ -84,14 +85,9 @@ impl Page {
         self.more(indent, items.len(), most)
     }
 
-    /// An item of several lines is quoted as it is.
     pub fn bullets(&mut self, items: &[String], most: usize) -> &mut Self {
         for item in items.iter().take(most) {
-            if item.contains('\n') {
-                self.block("  | ", item);
-            } else {
-                self.prose("  - ", item);
-            }
+            self.prose("  - ", item);
         }
         self.more("  ", items.len(), most)
     }
@@ -102,6 +98,11 @@ impl Page {
 
     pub fn more(&mut self, indent: &str, total: usize, shown: usize) -> &mut Self {
         if total > shown { self.line(indent, format_args!("... and {} more", total - shown)) } else { self }
+    }
+
+    /// All of a failure but its summary.
+    pub fn explanation(&mut self, failure: &Failure) -> &mut Self {
+        self.bullets(&failure.details, 20).block("  | ", &failure.quotation).next(&failure.next)
     }
 
     pub fn next(&mut self, commands: &[String]) -> &mut Self {

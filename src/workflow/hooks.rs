@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::session::Session;
 use crate::cmdline::operation::Mode;
+use crate::cmdline::split::split;
 use crate::engine::{helpers, signals};
 use crate::failure::{Failure, Kind, Result};
 use crate::review::Review;
@@ -25,10 +26,11 @@ pub fn briefing(plan_id: &str, mode: Mode, review: &Review<'_>) -> Briefing {
 }
 
 /// A command may carry a token in an argument or a variable; the name of its program or script does not.
-fn program_of(command: &str) -> &str {
-    let mut words = command.split_whitespace().filter(|word| !word.contains('='));
-    let first = words.next().unwrap_or_default();
-    let is_interpreter = matches!(first, "sh" | "bash" | "env" | "python3");
+fn program_of(command: &str) -> String {
+    let words = split(command).unwrap_or_default();
+    let mut words = words.into_iter().filter(|word| !word.contains('='));
+    let first = words.next().unwrap_or_else(|| "(a shell line)".to_owned());
+    let is_interpreter = matches!(first.as_str(), "sh" | "bash" | "env" | "python3");
     words.next().filter(|script| is_interpreter && !script.starts_with('-')).unwrap_or(first)
 }
 

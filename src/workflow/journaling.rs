@@ -64,8 +64,8 @@ impl Scribe {
         self.store.append(&record)
     }
 
-    pub fn begin(&self, event: Event, detail: Option<String>) -> Result<Begun> {
-        let record = self.record(event, Outcome::Unfinished, detail);
+    pub fn begin(&self, event: Event) -> Result<Begun> {
+        let record = self.record(event, Outcome::Unfinished, None);
         self.store.append(&record)?;
         Ok(Begun(record))
     }
@@ -73,7 +73,7 @@ impl Scribe {
     /// The change has happened, so a journal that cannot be written only earns a warning.
     pub fn finish(&self, Begun(mut record): Begun, exit_code: u8) {
         record.outcome = outcome_of(exit_code);
-        record.detail = signals::received().map(|signal| format!("stopped by {signal}")).or(record.detail);
+        record.detail = signals::received().map(|signal| format!("stopped by {signal}"));
         if let Err(failure) = self.store.append(&record) {
             view::report(&failure);
         }
@@ -83,10 +83,8 @@ impl Scribe {
     pub fn witness<T>(&self, command: impl FnOnce() -> Result<T>) -> Result<T> {
         command().inspect_err(|failure: &Failure| {
             if failure.kind == Kind::Refused {
-                // Quoted engine output may hold anything, so only tf's own lines are kept.
-                let own_lines = failure.details.iter().filter(|detail| !detail.contains('\n')).take(5);
-                let why: Vec<&str> =
-                    std::iter::once(&failure.summary).chain(own_lines).map(String::as_str).collect();
+                let why = std::iter::once(&failure.summary).chain(failure.details.iter().take(5));
+                let why: Vec<&str> = why.map(String::as_str).collect();
                 let _ = self.note(Event::Refusal, Outcome::Refused, Some(why.join("; ")));
             }
         })

@@ -26,7 +26,7 @@ pub fn candidate(
 ) -> Result<Candidate> {
     let stack = &session.site.stack;
     let plan_again = || request.command(session, "plan", &request.options);
-    let local = entry.as_ref().filter(|entry| entry.receipt.place.is(stack));
+    let local = entry.as_ref().filter(|entry| stack.is_at(&entry.receipt.place));
     if local.map_or_else(
         || session.store.was_used_anywhere(file.digest()),
         |entry| entry.receipt.status == Status::Used,

@@ -112,11 +112,6 @@ impl Order {
     fn after_failure(&self, session: &Session, draft: Draft, out: Option<&Path>) -> Result<Failure> {
         session.journal.turn_to(Subject::default());
         session.journal.note(Event::Plan, outcome_of(draft.ended.code), None)?;
-        if out.is_some() {
-            session.void_plans("a later plan to the same file failed", |receipt| {
-                receipt.out.as_deref() == out
-            })?;
-        }
         // A plan that `prevent_destroy` stopped is still written, and what it saw protected stays so.
         let errored = saved::read_file(&draft.path)?;
         if !errored.bytes().is_empty() && signals::received().is_none() {

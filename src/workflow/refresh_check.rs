@@ -1,5 +1,6 @@
 //! The refresh-only check before an apply that changes what may have been edited by hand.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::planning::{Fresh, Order};
@@ -11,7 +12,9 @@ use crate::engine::Streams;
 use crate::failure::{Failure, Kind, Result};
 use crate::gate::refresh::{objects_to_check, targets_for};
 use crate::plan::address::Address;
+use crate::plan::schema::Schemas;
 use crate::plan::{Plan, ResourceChange};
+use crate::review::drift::Drift;
 use crate::review::memory::Memory;
 use crate::review::{Review, review};
 use crate::view::page::{Page, Tone};
@@ -41,10 +44,19 @@ pub fn run(
     let draft = order.draft(session, Streams::Captured)?;
     let touched = candidate.plan.changes.iter().filter(|change| objects.contains(&change.address));
     let objects: BTreeSet<&Address> = touched.flat_map(ResourceChange::addresses).collect();
+    let schemas = LazyCell::new(|| {
+        let json = session.engine.provider_schemas(&order.variables.words).unwrap_or_default();
+        // Without a schema nothing is known to be computed, so all of it counts as drift.
+        serde_json::from_slice::<Schemas>(&json).unwrap_or_default()
+    });
+    let is_real = |drift: &Drift<'_>| {
+        let is_computed = |name: &String| schemas.is_computed(&drift.resource.kind, name);
+        drift.vanished
+            || drift.attributes.iter().any(|drifted| !drifted.unruled.as_ref().is_some_and(is_computed))
+    };
     let has_drift = |plan: &Plan| {
-        review(plan, &session.site.context(memory))
-            .real_drift()
-            .any(|drift| objects.contains(&drift.resource.address))
+        let found = review(plan, &session.site.context(memory));
+        found.real_drift().any(|drift| objects.contains(&drift.resource.address) && is_real(drift))
     };
     // The plan file holds both states. Where they differ by noise alone, the engine need not start again to say so.
     if draft.succeeded()

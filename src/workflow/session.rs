@@ -114,7 +114,7 @@ impl Session {
     /// Newest first.
     pub fn waiting_plans(&self) -> Vec<Entry> {
         let mut plans = self.store.plans_waiting();
-        plans.retain(|entry| entry.receipt.place.is(&self.site.stack));
+        plans.retain(|entry| self.site.stack.is_at(&entry.receipt.place));
         plans
     }
 

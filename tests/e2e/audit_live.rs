@@ -40,6 +40,7 @@ fn reviews_a_file_an_id_json_or_a_fresh_plan(lab: &Lab) {
     }
     assert!(lab.take_calls().is_empty(), "a plan is turned into JSON once");
     assert_eq!(lab.run("tf audit --format json bare").json(), fresh.json());
+    lab.does("tf plan -target=terraform_data.db").run("tf audit").says(&id).says("2 to create");
     lab.does("tf apply p").run("tf audit terraform.tfstate").exits(1).says("state file");
     lab.run("tf plan -json | tf audit -").exits(1).says("plan -json");
 }

@@ -37,7 +37,7 @@ fn hooks_run_around_the_apply_only(lab: &Lab) {
 
 fn a_failing_pre_apply_hook_refuses(lab: &Lab) {
     lab.pair()
-        .write("tf.toml", "[hooks]\npre_apply = ['TOKEN=hunter2 test -e healthy', 'touch second']")
+        .write("tf.toml", "[hooks]\npre_apply = ['AUTH=\"Bearer hunter2\" test -e healthy', 'touch second']")
         .does("tf plan");
     lab.refused("tf apply -auto-approve").says("the pre_apply hook test failed").omits("hunter2");
     assert!(!lab.path("second").exists());

@@ -83,6 +83,10 @@ fn prevent_destroy_is_sticky(lab: &Lab) {
         .built();
     // Even a plan that `prevent_destroy` stopped has seen the protection.
     lab.run("tf plan -destroy").exits(1).says("prevent_destroy");
+    let unguarded = "resource \"terraform_data\" \"new\" {}\nmoved {\nfrom = terraform_data.db\nto = terraform_data.new\n}";
+    lab.write("m/main.tf", unguarded)
+        .ok("tf plan")
+        .says("lifts the protection of: module.m[0].terraform_data.new");
     lab.write("m/main.tf", "")
         .does("tf plan")
         .refused("tf apply -auto-approve")
@@ -95,6 +99,7 @@ fn only_a_covering_apply_lifts_protection(lab: &Lab) {
         lab.does(&format!("tf plan {options} && tf apply {options} -auto-approve && tf plan -destroy"));
         lab.refused("tf destroy -auto-approve").says("sticky");
     }
+    lab.terminal("tf apply").shows("lifts the protection").answers("no").exits(1);
     lab.ok("tf plan").says("lifts the protection of: terraform_data.db");
     lab.does("tf apply -auto-approve && tf plan -destroy && tf destroy -auto-approve");
 }

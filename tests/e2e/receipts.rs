@@ -91,6 +91,9 @@ fn compares_options_by_meaning(lab: &Lab) {
         .says("variable size has another value")
         .omits("hunter2");
     lab.refused(&format!("tf apply {targets} -var size=3")).says("variable tags was given to the plan");
+    lab.run(&format!("tf apply {targets} -var-file v.tfvars -var szie=4"))
+        .exits(1)
+        .says("declares no such variable");
     lab.does(&format!("tf apply {targets} -var-file v.tfvars"));
 }
 
@@ -117,6 +120,7 @@ fn a_failed_plan_leaves_nothing_waiting(lab: &Lab) {
     lab.run("tf plan -out=p").exits(1).omits("Next:");
     lab.does("rm broken.tf").refused("tf apply -auto-approve").says("nobody has seen");
     lab.refused("tf apply p").says("a later plan to the same file failed");
+    lab.does("tf plan -out=p && ! tf plan -var-file=typo -out=p").refused("tf apply p").says("a later plan");
     assert!(lab.stored_plans().is_empty());
 }
 

@@ -5,7 +5,7 @@ use crate::support::Lab;
 
 engines! {
     core: drift_is_shown_recorded_and_its_undoing_confirmed, noise_lets_the_reviewed_plan_go_on;
-    current: unattended_drift_is_refused_with_the_way_out, a_failed_check_is_never_skipped,
+    current: the_schema_tells_what_no_rule_knows, unattended_drift_is_refused_with_the_way_out, a_failed_check_is_never_skipped,
     declining_to_record_changes_nothing, adopting_the_value_ends_the_warning, a_vanished_machine_is_noticed,
     the_check_takes_its_values_from_the_plan, the_check_copes_with_moves_and_imports, the_policy_chooses_the_types,
     a_first_apply_needs_no_check,
@@ -160,4 +160,14 @@ fn the_policy_chooses_the_types(lab: &Lab) {
 fn a_first_apply_needs_no_check(lab: &Lab) {
     lab.cluster().does("tf init && tf plan && tf apply -auto-approve");
     assert!(!lab.take_calls().concat().contains("-refresh-only"));
+}
+
+fn the_schema_tells_what_no_rule_knows(lab: &Lab) {
+    lab.cluster()
+        .built()
+        .does("tf plan -var note=edited -out=p")
+        .by_hand("cp-1", "uptime", "3 days")
+        .take_calls();
+    lab.ok("tf apply p").omits("drift");
+    assert!(lab.take_calls().contains(&"providers schema -json".to_owned()));
 }

@@ -4,8 +4,8 @@ use crate::stacks::{DB, PAIR};
 use crate::support::{Lab, files_below};
 
 engines! {
-    core: every_route_to_a_protected_object_is_guarded, a_backup_restores_what_was_removed;
-    current: the_address_is_typed_or_named, unprotected_objects_and_dry_runs_ask_nothing, a_module_contains_its_objects,
+    core: import_takes_variables, every_route_to_a_protected_object_is_guarded, a_backup_restores_what_was_removed;
+    current: protection_follows_a_move_to_another_stack, the_address_is_typed_or_named, unprotected_objects_and_dry_runs_ask_nothing, a_module_contains_its_objects,
     protection_follows_a_move, a_push_is_explained_first, a_workspace_is_judged_by_its_own_policy,
     harmless_commands_back_up_and_void, the_state_flag_is_followed, state_that_changes_under_the_question_is_refused,
 }
@@ -152,4 +152,16 @@ fn keeps_a_bounded_number_of_backups() {
     let lab = Lab::new("tofu");
     lab.pair().built().does("for round in $(seq 11); do tf taint terraform_data.web && tf untaint terraform_data.web || exit; done");
     assert_eq!(files_below(&lab.store().join("backups")).len(), 20);
+}
+
+fn protection_follows_a_move_to_another_stack(lab: &Lab) {
+    lab.protected_pair().write("../other/main.tf", "resource \"terraform_data\" \"own\" {}");
+    lab.does("cd ../other && tf plan && tf apply -auto-approve && tf plan");
+    lab.does("tf state mv -confirm=terraform_data.db -state-out=../other/terraform.tfstate terraform_data.db terraform_data.db");
+    lab.refused("cd ../other && tf plan && tf apply -auto-approve").says("terraform_data.db: deleted");
+}
+
+fn import_takes_variables(lab: &Lab) {
+    lab.pair().write("v.tfvars", "size = 1").does("tf import -var-file=v.tfvars terraform_data.db an-id");
+    assert_eq!(lab.state(), ["terraform_data.db"]);
 }

@@ -51,6 +51,8 @@ fn an_ephemeral_variable_may_differ(lab: &Lab) {
         .does("tf plan -replace=terraform_data.a -var-file=v.tfvars -out=p");
     lab.edit("v.tfvars", "three", "four").does("tf apply -var-file=v.tfvars p");
     assert_eq!(lab.read("used"), "four large\n");
+    lab.does("set -- -replace=terraform_data.a -var-file=v.tfvars -var size=flag; tf plan \"$@\" && tf apply -auto-approve \"$@\"");
+    assert_eq!(lab.read("used"), "four flag\n");
     lab.does("TF_VAR_token=five tf plan -replace=terraform_data.a -out=p && TF_VAR_token=six tf apply p");
     assert_eq!(lab.read("used"), "six small\n");
 }

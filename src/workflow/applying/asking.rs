@@ -6,6 +6,7 @@ use crate::failure::{Failure, Kind, Result};
 use crate::gate::consent::{Consent, Demand, addresses, guarded_changes, unconfirmed};
 use crate::gate::receipt::Status;
 use crate::review::Verdict;
+use crate::review::notes::PROTECTION_LIFTED;
 use crate::stack::DEFAULT_WORKSPACE;
 use crate::view::{count, question};
 use crate::workflow::request::is_attended;
@@ -16,7 +17,9 @@ impl Passage<'_> {
         let guarded = guarded_changes(review);
         let open = unconfirmed(&guarded, request.args.values("confirm"));
         let records_drift = candidate.options.mode == Mode::RefreshOnly && !candidate.plan.drift.is_empty();
-        let needs_yes = self.terms.needs_yes && (review.verdict != Verdict::Clean || records_drift);
+        let lifts_protection = review.notes.iter().any(|note| note.code == PROTECTION_LIFTED);
+        let needs_yes =
+            self.terms.needs_yes && (review.verdict != Verdict::Clean || records_drift || lifts_protection);
         let demand = Demand::of(&open, candidate.file.id(), needs_yes);
         if demand != Demand::Nothing && !is_attended(&request.args) {
             let mut words = vec![format!("-sha256={}", candidate.file.digest())];

@@ -73,7 +73,7 @@ impl Passage<'_> {
             flags.extend(candidate.options.state_word());
             flags.extend(request.variables_at_apply(session, &candidate.plan)?);
             session.learn(state, |context| context.before_apply(review))?;
-            Ok((approved, flags, session.journal.begin(Event::Apply, None)?))
+            Ok((approved, flags, session.journal.begin(Event::Apply)?))
         });
         let (approved, flags, begun) = prepared.inspect_err(|_| claim.release())?;
         let ended = candidate

@@ -30,6 +30,7 @@ pub struct Machine {
     uuid: Text,
     change_version: Text,
     default_ip_address: Text,
+    uptime: Text,
     power_state: Text,
     imported: Value<bool>,
     disk: Value<Vec<Disk>>,

@@ -33,6 +33,7 @@ pub fn virtual_machine() -> Schema {
         ("uuid", String, Computed),
         ("change_version", String, Computed),
         ("default_ip_address", String, Computed),
+        ("uptime", String, Computed),
         ("power_state", String, Computed),
         ("imported", Bool, Computed),
     ]);
