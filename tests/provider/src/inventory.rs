@@ -90,8 +90,9 @@ impl Inventory {
         let file = self.file(name, "json")?;
         match fs::read(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            content => serde_json::from_slice(&content?)
-                .with_context(|| format!("cannot parse {}", file.display())),
+            content => {
+                serde_json::from_slice(&content?).with_context(|| format!("cannot parse {}", file.display()))
+            }
         }
     }
 
@@ -114,9 +115,6 @@ impl Inventory {
 
 fn name_of(machine: &Machine) -> Result<&str> {
     let name = machine.name.as_deref_option().unwrap_or_default();
-    ensure!(
-        !name.is_empty() && !name.contains('/'),
-        "{name:?} cannot name a virtual machine"
-    );
+    ensure!(!name.is_empty() && !name.contains('/'), "{name:?} cannot name a virtual machine");
     Ok(name)
 }

@@ -129,11 +129,7 @@ impl Machine {
     }
 
     pub fn imported_as(name: String) -> Self {
-        let mut machine = Self {
-            name: name.into(),
-            imported: true.into(),
-            ..Self::default()
-        };
+        let mut machine = Self { name: name.into(), imported: true.into(), ..Self::default() };
         machine.fill_defaults();
         machine
     }
@@ -164,22 +160,12 @@ impl Machine {
 
 impl Disk {
     fn marked_as_leaving(self) -> Self {
-        let label = if self.keep_on_remove == true.into() {
-            DETACHED_DISK
-        } else {
-            DELETED_DISK
-        };
-        Self {
-            label: label.to_owned().into(),
-            ..self
-        }
+        let label = if self.keep_on_remove == true.into() { DETACHED_DISK } else { DELETED_DISK };
+        Self { label: label.to_owned().into(), ..self }
     }
 
     fn is_leaving(&self) -> bool {
-        matches!(
-            self.label.as_deref_option(),
-            Some(DELETED_DISK | DETACHED_DISK)
-        )
+        matches!(self.label.as_deref_option(), Some(DELETED_DISK | DETACHED_DISK))
     }
 }
 
@@ -189,10 +175,7 @@ fn plan_disks(prior: &Machine, mut wanted: Vec<Disk>) -> Vec<Disk> {
     for existing in prior.disk.iter().flatten().cloned() {
         let position = wanted.iter().position(|disk| disk.label == existing.label);
         planned.push(match position {
-            Some(position) => Disk {
-                uuid: existing.uuid,
-                ..wanted.remove(position)
-            },
+            Some(position) => Disk { uuid: existing.uuid, ..wanted.remove(position) },
             None => existing.marked_as_leaving(),
         });
     }

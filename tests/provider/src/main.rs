@@ -42,10 +42,7 @@ impl Provider for Vsphere {
         self.inventory.set(inventory).ok()
     }
 
-    fn get_resources(
-        &self,
-        _: &mut Diagnostics,
-    ) -> Option<HashMap<String, Box<dyn DynamicResource>>> {
+    fn get_resources(&self, _: &mut Diagnostics) -> Option<HashMap<String, Box<dyn DynamicResource>>> {
         let inventory = Arc::clone(&self.inventory);
         Some(map! { "virtual_machine" => VirtualMachine { inventory } })
     }

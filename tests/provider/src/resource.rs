@@ -19,9 +19,7 @@ pub struct VirtualMachine {
 }
 
 fn report<T>(diagnostics: &mut Diagnostics, result: anyhow::Result<T>) -> Option<T> {
-    result
-        .map_err(|error| diagnostics.root_error_short(format!("{error:#}")))
-        .ok()
+    result.map_err(|error| diagnostics.root_error_short(format!("{error:#}"))).ok()
 }
 
 #[async_trait]

@@ -3,9 +3,7 @@
 use tf_provider::map;
 use tf_provider::schema::AttributeConstraint::{Computed, Optional, OptionalComputed, Required};
 use tf_provider::schema::AttributeType::{Bool, Map, Number, Set, String};
-use tf_provider::schema::{
-    Attribute, AttributeConstraint, AttributeType, Block, NestedBlock, Schema,
-};
+use tf_provider::schema::{Attribute, AttributeConstraint, AttributeType, Block, NestedBlock, Schema};
 
 pub fn provider() -> Schema {
     let block = block([
@@ -51,23 +49,13 @@ pub fn virtual_machine() -> Schema {
         ])),
         "clone" => NestedBlock::List(block([("template_uuid", String, Required)])),
     };
-    Schema {
-        version: 1,
-        block: machine,
-    }
+    Schema { version: 1, block: machine }
 }
 
 fn block<const N: usize>(attributes: [(&str, AttributeType, AttributeConstraint); N]) -> Block {
     let attributes = attributes.map(|(name, attr_type, constraint)| {
-        let attribute = Attribute {
-            attr_type,
-            constraint,
-            ..Attribute::default()
-        };
+        let attribute = Attribute { attr_type, constraint, ..Attribute::default() };
         (name.to_owned(), attribute)
     });
-    Block {
-        attributes: attributes.into(),
-        ..Block::default()
-    }
+    Block { attributes: attributes.into(), ..Block::default() }
 }
