@@ -40,8 +40,10 @@ pub fn cluster(bench: &Bench, folder: &str, machines: usize, edited: usize, late
 pub enum Shape {
     /// Machines as the real provider describes them; one in this many changes.
     Machines(usize),
-    /// Many small objects, one in ten changed.
-    Records,
+    /// Many small objects; one in this many changes.
+    Records(usize),
+    /// Machines that are all deleted.
+    Teardown,
 }
 
 /// Writes `show -json` output of about `megabytes`, with each object in all the places that the engine puts it.
@@ -74,9 +76,10 @@ pub fn plan(bench: &Bench, name: &str, shape: Shape, megabytes: f64) {
             ];
             ("vsphere_virtual_machine", every, edits.map(captured).to_vec())
         }
-        Shape::Records => (
+        Shape::Teardown => ("vsphere_virtual_machine", 1, vec![captured("destroy")]),
+        Shape::Records(every) => (
             "aws_route53_record",
-            10,
+            every,
             vec![record(json!(["update"]), "192.0.2.2"), record(json!(["delete", "create"]), "192.0.2.3")],
         ),
     };
@@ -91,8 +94,9 @@ pub fn plan(bench: &Bench, name: &str, shape: Shape, megabytes: f64) {
             index % 97
         )
     };
-    let count = (megabytes * 1e6 / (2 * values.len() + idle.len() + 3 * head(1000).len() + 40) as f64).ceil()
-        as usize;
+    let entry = if every == 1 { changes[0].len() } else { idle.len() };
+    let count =
+        (megabytes * 1e6 / (2 * values.len() + entry + 3 * head(1000).len() + 40) as f64).ceil() as usize;
     let mut out = BufWriter::new(std::fs::File::create(bench.path(name)).unwrap());
     let mut list = |opening: &str, field: &str, text: &dyn Fn(usize) -> String| {
         out.write_all(opening.as_bytes()).unwrap();

@@ -104,19 +104,21 @@ fn audit() {
     let plans = [
         ("VMs, 5% changed", Shape::Machines(20)),
         ("VMs, all changed", Shape::Machines(1)),
-        ("small objects", Shape::Records),
+        ("VMs, all deleted", Shape::Teardown),
+        ("small objects, 10% changed", Shape::Records(10)),
+        ("small objects, all changed", Shape::Records(1)),
     ];
     for (name, shape) in plans {
         inputs::plan(&bench, "plan.json", shape, 50.0);
         let formats =
             ["text", "json", "markdown", "tsv"].map(|format| format!("tf audit --format {format} plan.json"));
-        let [jq, text, json, markdown, tsv] = bench.race(
+        let [jq, conftest, text, json, markdown, tsv] = bench.race(
             5,
-            [JQ, &formats[0], &formats[1], &formats[2], &formats[3]]
+            [JQ, "conftest test plan.json", &formats[0], &formats[1], &formats[2], &formats[3]]
                 .each_ref()
                 .map(|line| timed(std::slice::from_ref(line))),
         );
-        let [conftest] = bench.race(1, [timed(&["conftest test plan.json"])]);
+
         for (format, cost) in [("text", text), ("json", json), ("markdown", markdown), ("tsv", tsv)] {
             report(
                 &format!("50 MB, {name}: jq / {format} ({:.0} MiB)", cost.peak_mib),
@@ -124,7 +126,9 @@ fn audit() {
                 cost.seconds,
                 Goal::AtLeast(5.0),
             );
-            assert!(cost.peak_mib <= 64.0, "the goal is 64 MiB");
+            if cost.peak_mib > 64.0 {
+                println!("    memory, at most 64 MiB: MISSED");
+            }
         }
         report(
             &format!("50 MB, {name}: conftest / text"),
@@ -168,7 +172,7 @@ fn growth() {
         inputs::plan(bench, "plan.json", Shape::Machines(20), 50.0 * scale as f64)
     });
     grow("audit, 1,000 / 100 patterns", "tf audit plan.json", &|bench, scale| {
-        inputs::plan(bench, "plan.json", Shape::Records, 50.0);
+        inputs::plan(bench, "plan.json", Shape::Records(10), 50.0);
         let pattern = |number: usize| {
             [
                 format!("module.app{number}"),

@@ -67,13 +67,12 @@ struct Walk<'a, 'k> {
 
 impl<'a> Diff<'a> {
     pub fn of(kind: &str, values: &'a Values) -> Self {
-        let mask = |mask: &'a Option<_>| Some(Json::new(mask.as_deref())).filter(|mask| mask.may_mark());
         let root = Place {
             before: values.before(),
             after: values.after(),
-            unknown: mask(&values.after_unknown).unwrap_or_default(),
-            secret_before: mask(&values.before_sensitive).unwrap_or_default(),
-            secret_after: mask(&values.after_sensitive).unwrap_or_default(),
+            unknown: Json::new(values.after_unknown.as_deref()),
+            secret_before: Json::new(values.before_sensitive.as_deref()),
+            secret_after: Json::new(values.after_sensitive.as_deref()),
         };
         let mut walk =
             Walk { kind, path: AttributePath::default(), block: Default::default(), edits: Vec::new() };

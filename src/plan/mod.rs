@@ -61,6 +61,7 @@ pub struct ResourceChange {
 pub struct Values {
     before: Option<Box<RawValue>>,
     after: Option<Box<RawValue>>,
+    /// The masks are absent where they mark nothing.
     pub after_unknown: Option<Box<RawValue>>,
     pub before_sensitive: Option<Box<RawValue>>,
     pub after_sensitive: Option<Box<RawValue>>,
@@ -81,7 +82,7 @@ impl Values {
     pub fn is_sensitive(&self, attribute: &str) -> bool {
         [&self.before_sensitive, &self.after_sensitive].into_iter().any(|mask| {
             let mask = Json::new(mask.as_deref());
-            mask.is_true() || (mask.may_mark() && mask.object().get(attribute).may_mark())
+            mask.is_true() || mask.object().get(attribute).may_mark()
         })
     }
 }

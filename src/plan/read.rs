@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::action::Action;
 use super::address::Address;
+use super::json::Json;
 use super::stream::{Fault, Stream};
 use super::{Plan, ResourceChange, Values};
 
@@ -124,12 +125,13 @@ impl<'de> Deserialize<'de> for ResourceChange {
         let address = Address::parse(&written.address).map_err(serde::de::Error::custom)?;
         let change = written.change;
         let keep = |value: Option<&RawValue>| value.map(RawValue::to_owned);
+        let keep_mask = |mask: Option<&RawValue>| keep(mask.filter(|&mask| Json::new(Some(mask)).may_mark()));
         let values = (!change.actions.is_idle()).then(|| Values {
             before: keep(change.before),
             after: keep(change.after),
-            after_unknown: keep(change.after_unknown),
-            before_sensitive: keep(change.before_sensitive),
-            after_sensitive: keep(change.after_sensitive),
+            after_unknown: keep_mask(change.after_unknown),
+            before_sensitive: keep_mask(change.before_sensitive),
+            after_sensitive: keep_mask(change.after_sensitive),
             replace_paths: keep(change.replace_paths),
         });
         Ok(Self {

@@ -112,6 +112,7 @@ impl<'p> Change<'p> {
             change.findings.push(Finding::new(Code::ImportChanges, message, advice));
         }
         change.findings.sort_by_key(|finding| (finding.code, std::cmp::Reverse(finding.class)));
+        change.findings.shrink_to_fit();
         change
     }
 

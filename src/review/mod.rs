@@ -30,6 +30,9 @@ use protection::PreventDestroy;
 use quorum::Breach;
 use rulebook::Rulebook;
 
+/// From this many changes on, half are judged on a second thread.
+const WORTH_A_THREAD: usize = 500;
+
 /// All that a review knows besides the plan.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -62,16 +65,8 @@ pub struct Review<'p> {
 }
 
 pub fn review<'p>(plan: &'p Plan, context: &Context<'_>) -> Review<'p> {
-    let rules = Rulebook::new(context.policy);
-    let drift = judge_drift(plan, context, &rules);
-    let drift_at: HashMap<&Address, &Drift<'_>> =
-        drift.iter().map(|drift| (&drift.resource.address, drift)).collect();
-    let judge = |resource: &'p ResourceChange| {
-        let fresh_drift = resource.addresses().find_map(|address| drift_at.get(address).copied());
-        Change::judge(plan, resource, fresh_drift, context, &rules)
-    };
-    let changes: Vec<Change<'p>> =
-        plan.changes.iter().filter(|change| !change.is_no_op()).map(judge).collect();
+    let drift = judge_drift(plan, context);
+    let changes = judge_changes(plan, &drift, context);
     let breaches = quorum::breaches(&context.policy.quorums, plan, &changes);
 
     let mut notes = Vec::from_iter(breaches.iter().filter_map(|breach| {
@@ -95,14 +90,39 @@ pub fn review<'p>(plan: &'p Plan, context: &Context<'_>) -> Review<'p> {
     Review { plan, verdict, changes, drift, breaches, notes }
 }
 
-fn judge_drift<'p>(plan: &'p Plan, context: &Context<'_>, rules: &Rulebook<'_>) -> Vec<Drift<'p>> {
+fn judge_changes<'p>(plan: &'p Plan, drift: &[Drift<'_>], context: &Context<'_>) -> Vec<Change<'p>> {
+    let drift_at: HashMap<&Address, &Drift<'_>> =
+        drift.iter().map(|drift| (&drift.resource.address, drift)).collect();
+    let judge_all = |resources: &[&'p ResourceChange]| -> Vec<Change<'p>> {
+        let rules = Rulebook::new(context.policy);
+        let judge = |&resource: &&'p ResourceChange| {
+            let fresh_drift = resource.addresses().find_map(|address| drift_at.get(address).copied());
+            Change::judge(plan, resource, fresh_drift, context, &rules)
+        };
+        resources.iter().map(judge).collect()
+    };
+    let resources: Vec<&ResourceChange> = plan.changes.iter().filter(|change| !change.is_no_op()).collect();
+    if resources.len() < WORTH_A_THREAD {
+        return judge_all(&resources);
+    }
+    let (first, second) = resources.split_at(resources.len() / 2);
+    std::thread::scope(|scope| {
+        let second = scope.spawn(|| judge_all(second));
+        let mut changes = judge_all(first);
+        changes.extend(second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        changes
+    })
+}
+
+fn judge_drift<'p>(plan: &'p Plan, context: &Context<'_>) -> Vec<Drift<'p>> {
     if plan.drift.is_empty() {
         return Vec::new();
     }
+    let rules = Rulebook::new(context.policy);
     let live = plan.changes.iter().filter(|change| change.deposed.is_none());
     let planned: HashMap<&Address, &ResourceChange> = live.map(|change| (&change.address, change)).collect();
     let judge = |resource: &'p ResourceChange| {
-        Drift::judge(plan, resource, planned.get(&resource.address).copied(), context.policy, rules)
+        Drift::judge(plan, resource, planned.get(&resource.address).copied(), context.policy, &rules)
     };
     plan.drift.iter().filter_map(judge).collect()
 }

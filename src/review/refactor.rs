@@ -31,13 +31,14 @@ pub fn advice(plan: &Plan, changes: &[Change<'_>]) -> Vec<Note> {
     let mut notes: Vec<Note> = pairs.iter().map(|(delete, create)| moved_note(delete, create)).collect();
 
     // A plan made with -destroy gives no reason: there, deleting is the point.
+    let is_teardown = plan.destroys_whole_stack();
     let is_dropped = |change: &&Change<'_>| {
         let resource = change.resource;
         change.protection.is_some()
             && resource.action == Action::Delete
             && resource.deposed.is_none()
             && !renamed.contains(&resource.address)
-            && (resource.reason.is_some() || !plan.destroys_whole_stack())
+            && (resource.reason.is_some() || !is_teardown)
     };
     let dropped = changes.iter().filter(is_dropped);
     let mut advised = HashSet::new();

@@ -16,31 +16,44 @@ type Rules<'p> = Rc<[&'p Rule]>;
 /// The policy's rules, then the built-in ones.
 pub struct Rulebook<'p> {
     policy: &'p Policy,
-    /// The rules that cover a type and path. Large plans ask about the same few many times.
-    covering: RefCell<HashMap<(String, String), Rules<'p>>>,
+    /// Large plans ask about the same few types and paths many times.
+    by_type: RefCell<HashMap<String, ForType<'p>>>,
+}
+
+struct ForType<'p> {
+    all: Vec<&'p Rule>,
+    by_path: HashMap<String, Rules<'p>>,
 }
 
 impl<'p> Rulebook<'p> {
     pub fn new(policy: &'p Policy) -> Self {
-        Self { policy, covering: RefCell::default() }
+        Self { policy, by_type: RefCell::default() }
     }
 
-    fn for_type(&self, kind: &str) -> impl Iterator<Item = &'p Rule> {
-        let all = self.policy.rules.iter().chain(RULES.iter());
-        all.filter(move |rule| rule.types.iter().any(|glob| glob.matches(kind)))
+    fn with_type<T>(&self, kind: &str, look: impl FnOnce(&mut ForType<'p>) -> T) -> T {
+        let mut by_type = self.by_type.borrow_mut();
+        if let Some(known) = by_type.get_mut(kind) {
+            return look(known);
+        }
+        let rules = self.policy.rules.iter().chain(RULES.iter());
+        let all = rules.filter(|rule| rule.types.iter().any(|glob| glob.matches(kind))).collect();
+        look(by_type.entry(kind.to_owned()).or_insert(ForType { all, by_path: HashMap::new() }))
     }
 
     /// Whether the rules say more about a type than which attributes are computed.
     pub fn classifies(&self, kind: &str) -> bool {
-        self.for_type(kind).any(|rule| rule.class != Class::Computed)
+        self.with_type(kind, |rules| rules.all.iter().any(|rule| rule.class != Class::Computed))
     }
 
     fn covering(&self, kind: &str, path: &str) -> Rules<'p> {
-        let mut known = self.covering.borrow_mut();
-        let rules = known.entry((kind.to_owned(), path.to_owned())).or_insert_with(|| {
-            self.for_type(kind).filter(|rule| rule.attributes.iter().any(|glob| glob.covers(path))).collect()
-        });
-        Rc::clone(rules)
+        self.with_type(kind, |ForType { all, by_path }| {
+            let covers = |rule: &&Rule| rule.attributes.iter().any(|glob| glob.covers(path));
+            Rc::clone(
+                by_path
+                    .entry(path.to_owned())
+                    .or_insert_with(|| all.iter().copied().filter(covers).collect()),
+            )
+        })
     }
 
     pub fn find(&self, kind: &str, diff: &Diff<'_>, edit: &Edit<'_>) -> Option<&'p Rule> {

@@ -59,9 +59,11 @@ pub fn write(out: &mut dyn Write, review: &Review<'_>) -> std::io::Result<()> {
 }
 
 pub fn line(out: &mut dyn Write, value: &impl Serialize) -> std::io::Result<()> {
-    let mut text = serde_json::to_vec(value)?;
-    text.push(b'\n');
-    out.write_all(&text)
+    // Many small writes are quicker into a buffer of a known type.
+    let mut buffered = std::io::BufWriter::new(out);
+    serde_json::to_writer(&mut buffered, value)?;
+    buffered.write_all(b"\n")?;
+    buffered.into_inner().map(drop).map_err(std::io::IntoInnerError::into_error)
 }
 
 fn one_by_one<S: Serializer>(changes: &&[Change<'_>], serializer: S) -> Result<S::Ok, S::Error> {

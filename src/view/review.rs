@@ -108,31 +108,20 @@ fn body(page: &mut Page, groups: &[Group<'_>], notes: &[Note], limits: Limits) {
         let left: usize = groups[limits.groups..].iter().map(|group| group.changes.len()).sum();
         page.blank().line("", format_args!("... and {left} more, none worse than these"));
     }
-    let mut previous = None;
-    for (index, note) in notes.iter().enumerate() {
-        let alike = notes[..index]
-            .iter()
-            .rev()
-            .take(limits.items)
-            .take_while(|earlier| earlier.message == note.message)
-            .count();
-        if limits.is_brief && alike == limits.items {
-            is_cut = true;
-            continue;
+    for alike in notes.chunk_by(|one, next| one.message == next.message) {
+        page.blank().prose("Note: ", &alike[0].message);
+        for note in alike.iter().take(limits.groups) {
+            page.list("  ", &note.items, limits.items)
+                .block("  ", note.snippet.as_deref().unwrap_or_default());
+            is_cut |= note.items.len() > limits.items;
         }
-        if previous.replace(&note.message) != Some(&note.message) {
-            page.blank().prose("Note: ", &note.message);
-        }
-        page.list("  ", &note.items, limits.items).block("  ", note.snippet.as_deref().unwrap_or_default());
+        page.more("  ", alike.len(), limits.groups);
+        is_cut |= alike.len() > limits.groups;
     }
     if is_cut {
         page.blank().line(
             "",
-            if limits.is_brief {
-                "`tf audit` shows more."
-            } else {
-                "`--format json` and `--format tsv` list everything."
-            },
+            if limits.is_brief { "`tf audit` shows more." } else { "`--format json` lists everything." },
         );
     }
 }
