@@ -72,6 +72,11 @@ impl Failure {
         self
     }
 
+    /// Rewords an error. An interrupt or a refusal goes on as it is.
+    pub fn if_error(self, reword: impl FnOnce(Self) -> Self) -> Self {
+        if self.kind == Kind::Error { reword(self) } else { self }
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self.kind {
             Kind::Error | Kind::Cancelled => EXIT_ERROR,

@@ -7,7 +7,7 @@ use super::invocation::{Invocation, Word};
 use crate::failure::{Failure, Result};
 
 const TRUE: [&str; 6] = ["1", "t", "T", "true", "True", "TRUE"];
-const FALSE: [&str; 6] = ["0", "f", "F", "false", "False", "FALSE"];
+pub const FALSE: [&str; 6] = ["0", "f", "F", "false", "False", "FALSE"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Given {

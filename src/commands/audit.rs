@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Launch;
 use crate::cmdline::operation::Operation;
 use crate::cmdline::own::{Audit, AuditFormat};
-use crate::digest::Digest;
+
 use crate::failure::{EXIT_ATTENTION, EXIT_REFUSED, Failure, OrFail, Result};
 use crate::gate::options::Options;
 use crate::plan::archive::{self, Packing, PlanFile};
@@ -17,6 +17,7 @@ use crate::review::notes::Note;
 use crate::review::{Verdict, expect, review};
 use crate::stack::configuration::Depth;
 use crate::store::Store;
+use crate::store::plans::is_plan_id;
 use crate::view::progress::Spinner;
 use crate::view::{self, page::Page};
 use crate::workflow::planning::Order;
@@ -32,9 +33,7 @@ pub fn run(launch: &Launch, arguments: &Audit, planning: &Operation) -> Result<u
     let plan = match arguments.plan.as_deref() {
         None => waiting_or_fresh(launch, planning)?,
         Some("-") => read(launch, planning, "standard input", std::io::stdin().lock())?,
-        Some(name) if Digest::is_id(name) && !site.stack.directory.join(name).exists() => {
-            stored(launch, planning, name)?
-        }
+        Some(name) if is_plan_id(name, &site.stack.directory) => stored(launch, planning, name)?,
         Some(name) => {
             let file = File::open(site.stack.directory.join(name)).or_cannot("read", Path::new(name))?;
             if file.metadata().is_ok_and(|metadata| metadata.len() > plan::read::LARGEST) {
@@ -89,8 +88,7 @@ fn read(launch: &Launch, planning: &Operation, name: &str, mut input: impl Read)
         input.by_ref().take(archive::LARGEST).read_to_end(&mut head).or_cannot("read", Path::new(name))?;
         if Packing::of(&head).is_some() {
             let (session, file) = (launch.session("audit")?, PlanFile::new(head));
-            let entry =
-                session.store.plans_named(file.digest().as_str(), &session.site.stack).into_iter().next();
+            let entry = session.store.plan_named(file.digest().as_str(), &session.site.stack);
             return saved::contents(&session, &Request::read(&session, planning)?, &file, entry.as_ref());
         }
     }
@@ -103,7 +101,10 @@ fn stored(launch: &Launch, planning: &Operation, id: &str) -> Result<Plan> {
     let missing = |why: &str| {
         Failure::error(format!("cannot review plan {id}: {why}")).next(session.command("plans", [""; 0]))
     };
-    let entry = saved::entry_with_id(&session, id).ok_or_else(|| missing("no file or plan has that name"))?;
+    let entry = session
+        .store
+        .plan_named(id, &session.site.stack)
+        .ok_or_else(|| missing("no file or plan has that name"))?;
     let file = saved::stored_copy(&entry).map_err(|why| missing(&why))?;
     saved::contents(&session, &Request::read(&session, planning)?, &file, Some(&entry))
 }

@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 
 use super::Launch;
-use crate::digest::Digest;
+
 use crate::stack::Stack;
 use crate::store::Store;
+use crate::store::plans::is_plan_id;
 
 /// The arguments with a final plan id replaced by its file. `None` for any other `show`.
 pub fn with_plan_file(launch: &Launch, arguments: &[OsString]) -> Option<Vec<OsString>> {
     let (last, others) = arguments.split_last()?;
-    let id = last.to_str().filter(|word| Digest::is_id(word) && !launch.directory().join(word).exists())?;
-    let plans = Store::locate().ok()?.plans_named(id, &Stack::open(launch.directory()).ok()?);
-    let file = plans.first()?.plan_path();
+    let id = last.to_str().filter(|word| is_plan_id(word, launch.directory()))?;
+    let file = Store::locate().ok()?.plan_named(id, &Stack::open(launch.directory()).ok()?)?.plan_path();
     file.exists().then(|| others.iter().cloned().chain([file.into()]).collect())
 }

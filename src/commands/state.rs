@@ -165,12 +165,7 @@ fn confirm(session: &Session, command: &StateCommand, guarded: &[Guarded]) -> Re
     let open = unconfirmed(guarded, command.args.values("confirm"));
     let name = command.verb.name();
     if !open.is_empty() && !is_attended(&command.args) {
-        let summary = format!(
-            "{name} touches {}; confirm on a terminal, or name each",
-            count(addresses(&open).len(), "protected address")
-        );
-        return Err(Failure::refusal(summary, retyped(session, command, guarded))
-            .details(open.iter().map(Guarded::to_string)));
+        return Err(question::refusal(&format!("{name} touches"), &open, retyped(session, command, guarded)));
     }
     let consent =
         question::ask(&format!("Do you really want to run {name}?"), &Demand::of(&open, name, false), &open)?;

@@ -78,6 +78,11 @@ fn remove_if_present(path: &Path) -> Result<()> {
     }
 }
 
+/// Whether `word` means a plan's id. A file of the same name in `directory` wins.
+pub fn is_plan_id(word: &str, directory: &Path) -> bool {
+    Digest::is_id(word) && !directory.join(word).exists()
+}
+
 impl Store {
     pub fn keep_plan(
         &self,
@@ -115,14 +120,13 @@ impl Store {
         plans
     }
 
-    /// The plans whose hash starts with `id`, those made at `stack` first.
-    pub fn plans_named(&self, id: &str, stack: &Stack) -> Vec<Entry> {
+    /// The newest plan whose hash starts with `id`; one made at `stack`, if there is one.
+    pub fn plan_named(&self, id: &str, stack: &Stack) -> Option<Entry> {
         let id = id.to_ascii_lowercase();
-        let mut plans = self.plans_where(|folder| {
+        let plans = self.plans_where(|folder| {
             name_of(folder).split_once('-').is_some_and(|(_, hash)| hash.starts_with(&id))
         });
-        plans.sort_by_key(|entry| !stack.is_at(&entry.receipt.place));
-        plans
+        plans.into_iter().min_by_key(|entry| !stack.is_at(&entry.receipt.place))
     }
 
     /// A receipt that cannot be read vouches for nothing, so it is as good as none.

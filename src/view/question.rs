@@ -9,7 +9,7 @@ use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use super::page::{Page, Tone};
 use super::{count, say};
 use crate::engine::signals;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::gate::consent::{Consent, Demand, Guarded, addresses};
 
 const PROMPT: &str = "  Enter a value";
@@ -45,6 +45,13 @@ pub fn ask(question: &str, demand: &Demand, guarded: &[Guarded]) -> Result<Optio
             .line("", if is_phrase { "That is not the phrase." } else { "That is not the address." }));
     }
     Ok(consent)
+}
+
+/// In place of the question, where nobody can be asked. `next` is the command that names each address.
+pub fn refusal(doing: &str, open: &[Guarded], next: String) -> Failure {
+    let addresses = count(addresses(open).len(), "protected address");
+    Failure::refusal(format!("{doing} {addresses}; confirm on a terminal, or name each"), next)
+        .details(open.iter().map(Guarded::to_string))
 }
 
 pub fn ask_secret(variable: &str) -> Result<String> {

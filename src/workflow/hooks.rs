@@ -7,7 +7,7 @@ use super::session::Session;
 use crate::cmdline::operation::Mode;
 use crate::cmdline::split::split;
 use crate::engine::{helpers, signals};
-use crate::failure::{Failure, Kind, Result};
+use crate::failure::{Failure, Result};
 use crate::review::Review;
 use crate::review::memory::Briefing;
 use crate::store::journal::{Event, Outcome};
@@ -73,11 +73,10 @@ pub fn run_after_apply(
     briefing: &Briefing,
     quorum: Option<&str>,
 ) -> Result<()> {
-    run(session, Moment::After, briefing).map_err(|failure| match failure.kind {
-        Kind::Error => {
+    run(session, Moment::After, briefing).map_err(|failure| {
+        failure.if_error(|failure| {
             failure.within(format!("plan {} was applied, but a hook failed after it", briefing.plan_id))
-        }
-        _ => failure,
+        })
     })?;
     session.learn(state, |context| {
         let mut memory = context.memory.clone();

@@ -68,11 +68,12 @@ pub fn run(
             return Ok(None);
         }
     }
-    let fresh = draft.read(session, &order).map_err(|failure| match failure.kind {
-        Kind::Error => Failure { kind: Kind::Refused, ..failure }
-            .within("the refresh-only check failed, and it is never skipped")
-            .next(request.command(session, "plan", &order.options)),
-        _ => failure,
+    let fresh = draft.read(session, &order).map_err(|failure| {
+        failure.if_error(|failure| {
+            Failure { kind: Kind::Refused, ..failure }
+                .within("the refresh-only check failed, and it is never skipped")
+                .next(request.command(session, "plan", &order.options))
+        })
     })?;
     drop(spinner);
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::value::RawValue;
 
 use super::session::Session;
-use crate::cmdline::args::Args;
+use crate::cmdline::args::{Args, FALSE};
 use crate::cmdline::flags::Role;
 use crate::cmdline::operation::{Mode, Operation};
 use crate::cmdline::quote;
@@ -39,10 +39,8 @@ pub struct Variables {
 
 /// Whether someone is there to answer a question.
 pub fn is_attended(args: &Args) -> bool {
-    let is_switched_off = matches!(
-        environment_variable("TF_INPUT").as_deref(),
-        Some("0" | "f" | "F" | "false" | "False" | "FALSE")
-    );
+    let is_switched_off =
+        environment_variable("TF_INPUT").is_some_and(|value| FALSE.contains(&value.as_str()));
     std::io::stdin().is_terminal()
         && !is_switched_off
         && args.switch("input") != Some(false)

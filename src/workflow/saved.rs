@@ -7,14 +7,14 @@ use super::pinned;
 use super::request::{Request, Variables, digest_in};
 use super::session::Session;
 use crate::digest::Digest;
-use crate::failure::{Failure, Kind, OrFail, Result};
+use crate::failure::{Failure, OrFail, Result};
 use crate::gate::Warrant;
 use crate::gate::options::Options;
 use crate::gate::receipt::{Receipt, Status};
 use crate::plan::archive::{LARGEST, PlanFile};
 use crate::plan::{self, Plan};
 use crate::store::journal::Subject;
-use crate::store::plans::Entry;
+use crate::store::plans::{Entry, is_plan_id};
 use crate::view::progress::Spinner;
 
 /// A plan on its way to the gate.
@@ -80,10 +80,7 @@ pub fn show(
     known: Option<Vec<u8>>,
 ) -> Result<(Plan, Vec<u8>)> {
     let json = known.map_or_else(|| session.engine.show_json(private, variables), Ok).map_err(|failure| {
-        match failure.kind {
-            Kind::Error => failure.within("cannot read the plan, so it cannot be reviewed"),
-            _ => failure,
-        }
+        failure.if_error(|failure| failure.within("cannot read the plan, so it cannot be reviewed"))
     })?;
     let plan = plan::read::read(json.as_slice())
         .map_err(|problem| Failure::error(format!("cannot read the engine's JSON of the plan: {problem}")))?;
@@ -194,18 +191,12 @@ pub fn waiting(
     Ok(Err(reasons))
 }
 
-/// A file wins over an id of the same name.
-pub fn entry_with_id(session: &Session, name: &str) -> Option<Entry> {
-    let stack = &session.site.stack;
-    let is_id = Digest::is_id(name) && !stack.directory.join(name).exists();
-    is_id.then(|| session.store.plans_named(name, stack).into_iter().next())?
-}
-
 /// The plan in `tf apply FILE` or `tf apply ID`, if it may be applied here with these options.
 pub fn named(session: &Session, request: &Request, name: &str, pin: Option<&Digest>) -> Result<Candidate> {
     let stack = &session.site.stack;
     let plan_again = || request.command(session, "plan", &request.options);
-    let (file, source) = match entry_with_id(session, name) {
+    let is_id = is_plan_id(name, &stack.directory);
+    let (file, source) = match is_id.then(|| session.store.plan_named(name, stack)).flatten() {
         Some(entry) => {
             session
                 .journal
@@ -214,7 +205,7 @@ pub fn named(session: &Session, request: &Request, name: &str, pin: Option<&Dige
                 .or_else(|_| Err(misfit(session, &entry.receipt, faults_of(session, &entry)?)))?;
             (file, entry.plan_path())
         }
-        None if Digest::is_id(name) && !stack.directory.join(name).exists() => {
+        None if is_id => {
             return Err(Failure::refusal(
                 format!("no plan has the id {name}"),
                 session.command("plans", [""; 0]),
@@ -230,7 +221,7 @@ pub fn named(session: &Session, request: &Request, name: &str, pin: Option<&Dige
         None => (read_file(&stack.directory.join(name))?, stack.directory.join(name)),
     };
     session.journal.turn_to(Subject { sha256: Some(file.digest().clone()), ..Subject::default() });
-    let entry = session.store.plans_named(file.digest().as_str(), stack).into_iter().next();
+    let entry = session.store.plan_named(file.digest().as_str(), stack);
 
     let candidate = match (pin, entry) {
         (Some(hash), _) if hash != file.digest() => {

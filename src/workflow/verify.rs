@@ -7,7 +7,7 @@ use super::request::Request;
 use super::saved::Candidate;
 use super::session::Session;
 use crate::cmdline::operation::Mode;
-use crate::failure::{Failure, Kind, Result};
+use crate::failure::{Failure, Result};
 use crate::gate::refresh::targets_for;
 use crate::plan::Plan;
 use crate::plan::action::Action;
@@ -31,13 +31,10 @@ pub fn run(session: &Session, request: &Request, applied: &Candidate) -> Result<
         request.args.value("state-out").map(|path| session.site.stack.resolve(path)).or(options.state);
     let order = Order::quiet(request, options, applied.variables(session, request)?);
     let look = request.command(session, "plan", &order.options);
-    let again =
-        order.plan_quietly(session, "Verifying that the change settled").map_err(
-            |failure| match failure.kind {
-                Kind::Error => failure.within("the plan was applied, but could not be verified").next(&look),
-                _ => failure,
-            },
-        )?;
+    let again = order.plan_quietly(session, "Verifying that the change settled").map_err(|failure| {
+        failure
+            .if_error(|failure| failure.within("the plan was applied, but could not be verified").next(&look))
+    })?;
 
     let memory = session.memory_file(applied.options.state.as_deref()).read()?;
     let found = review(&again.plan, &session.site.context(&memory));

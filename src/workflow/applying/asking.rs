@@ -8,7 +8,7 @@ use crate::gate::receipt::Status;
 use crate::review::Verdict;
 use crate::review::notes::PROTECTION_LIFTED;
 use crate::stack::DEFAULT_WORKSPACE;
-use crate::view::{count, question};
+use crate::view::question;
 use crate::workflow::request::is_attended;
 
 impl Passage<'_> {
@@ -31,13 +31,8 @@ impl Passage<'_> {
             } else {
                 session.site.stack.name_of(&candidate.source)
             });
-            let summary = format!(
-                "the plan changes {}; confirm on a terminal, or name each",
-                count(addresses(&open).len(), "protected address")
-            );
-            let causes = open.iter().map(ToString::to_string);
-            return Err(Failure::refusal(summary, request.apply_command(session, &candidate.file, &words))
-                .details(causes));
+            let next = request.apply_command(session, &candidate.file, &words);
+            return Err(question::refusal("the plan changes", &open, next));
         }
 
         let answer = question::ask(&self.question(), &demand, &open);

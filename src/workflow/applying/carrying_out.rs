@@ -49,12 +49,13 @@ impl Passage<'_> {
         let Some(briefing) = briefing.filter(|_| !self.session.site.policy.pre_apply.is_empty()) else {
             return Ok(approved);
         };
-        hooks::run(self.session, Moment::Before, briefing).map_err(|failure| match failure.kind {
-            Kind::Error => Failure::refusal(
-                failure.summary + ", so nothing was applied",
-                self.request.command(self.session, "apply", &self.candidate.options),
-            ),
-            _ => failure,
+        hooks::run(self.session, Moment::Before, briefing).map_err(|failure| {
+            failure.if_error(|failure| {
+                Failure::refusal(
+                    failure.summary + ", so nothing was applied",
+                    self.request.command(self.session, "apply", &self.candidate.options),
+                )
+            })
         })?;
         self.last_look(consent)
     }
